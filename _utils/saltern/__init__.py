@@ -1,0 +1,1 @@
+"""Saltern's library: plain Python under the loader modules. It never touches a Salt dunder."""

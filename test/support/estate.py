@@ -1,0 +1,132 @@
+"""Real Salt daemons on loopback, each with a config folder of its own."""
+
+import contextlib
+import getpass
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from support import REPO, eventually
+
+BIN = Path(sys.executable).parent
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Estate:
+    """One master with its minions and proxies. Leaving the `with` block stops them all.
+
+    The master serves `self.states` in front of this repository's states, and `self.pillar`.
+    It loads this repository's modules directly, as a bootstrapped master does.
+    """
+
+    def __init__(self, **master_options):
+        self._cleanup = contextlib.ExitStack()
+        # Not pytest's folder: the path of a Unix socket has room for 107 bytes.
+        self.root = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="est")))
+        self.states, self.pillar = self.root / "states", self.root / "pillar"
+        self.states.mkdir()
+        self.pillar.mkdir()
+        self.port, self.publish_port = free_port(), free_port()
+        self.daemons = {}
+        defaults = {
+            "interface": "127.0.0.1",
+            "ret_port": self.port,
+            "publish_port": self.publish_port,
+            "auto_accept": True,
+            "worker_threads": 3,
+            "file_roots": {"base": [str(self.states), str(REPO / "states")]},
+            "pillar_roots": {"base": [str(self.pillar)]},
+            "module_dirs": [str(REPO)],
+            "utils_dirs": [str(REPO / "_utils")],
+        }
+        self.configure("master", "master", defaults | master_options)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for name in reversed(list(self.daemons)):
+            self.stop(name)
+        self._cleanup.close()
+
+    def configure(self, name, kind, options):
+        folder = self.root / name
+        folder.mkdir(exist_ok=True)
+        common = {"root_dir": str(folder), "user": getpass.getuser(), "enable_fqdns_grains": False}
+        (folder / kind).write_text(json.dumps(common | options))
+
+    def start_master(self):
+        self._start("master", "salt-master")
+        eventually(lambda: self._alive("master") and listens(self.port))
+
+    def start_minion(self, name, *, proxy=False, wait=True, **options):
+        defaults = {
+            "id": name,
+            "master": "127.0.0.1",
+            "master_port": self.port,
+            "publish_port": self.publish_port,
+            "acceptance_wait_time": 1,
+        }
+        self.configure(name, "proxy" if proxy else "minion", defaults | options)
+        self._start(name, *(["salt-proxy", f"--proxyid={name}"] if proxy else ["salt-minion"]))
+        if wait:
+            eventually(lambda: self._alive(name) and self.answers(name), seconds=240)
+
+    def answers(self, name):
+        return self.run("salt", "-t", "3", name, "test.ping").returncode == 0
+
+    def stop(self, name):
+        """Kill the daemon with all its children."""
+        daemon = self.daemons.pop(name)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(daemon.pid, signal.SIGKILL)
+        daemon.wait()
+
+    def log(self, name):
+        return (self.root / name / "console").read_text()
+
+    def run(self, command, *args, on="master"):
+        """Run a Salt command with the config of one daemon."""
+        argv = [BIN / command, "-c", self.root / on, *args]
+        return subprocess.run(argv, capture_output=True, text=True, timeout=400, check=False)
+
+    def salt(self, *args):
+        """Publish a job; return {minion: return}."""
+        return self._json("salt", "--static", "-t", "60", *args)
+
+    def runner(self, *args):
+        return self._json("salt-run", *args)
+
+    def _json(self, command, *args):
+        done = self.run(command, "--out=json", *args)
+        assert done.stdout.strip(), done.stderr
+        return json.loads(done.stdout)
+
+    def _start(self, name, command, *args):
+        with (self.root / name / "console").open("a") as console:
+            self.daemons[name] = subprocess.Popen(
+                [BIN / command, "-c", self.root / name, *args],
+                stdin=subprocess.DEVNULL,
+                stdout=console,
+                stderr=console,
+                start_new_session=True,
+            )
+
+    def _alive(self, name):
+        assert self.daemons[name].poll() is None, self.log(name)
+        return True
