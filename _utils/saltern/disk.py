@@ -70,3 +70,12 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
         # Closing is not enough: a child forked meanwhile shares the lock.
         fcntl.flock(handle, fcntl.LOCK_UN)
         os.close(handle)
+
+
+def point(link: Path, target: Path) -> None:
+    """Make or switch a relative symlink in one step. The caller holds a lock."""
+    link.parent.mkdir(parents=True, exist_ok=True)
+    draft = link.with_name(f".{link.name}.link")
+    draft.unlink(missing_ok=True)
+    draft.symlink_to(os.path.relpath(target, link.parent))
+    draft.replace(link)
