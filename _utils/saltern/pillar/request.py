@@ -1,0 +1,67 @@
+"""One minion's compile: what Salt hands to an external pillar."""
+
+import os
+from collections.abc import Mapping, MutableMapping
+from typing import Any
+
+from saltern import environments
+from saltern.options import option, unwrap
+from saltern.pillar import trace
+from saltern.pillar.errors import PillarError
+
+
+class Request:
+    """The minion, the data of earlier pillars, and Salt's dunders.
+
+    `salt` is only used when a template calls a function. `context` is the loader's
+    `__context__`, which all external pillars of one compile share.
+    """
+
+    def __init__(
+        self,
+        minion_id: str,
+        pillar: dict[str, Any],
+        opts: Mapping[str, Any],
+        grains: Mapping[str, Any],
+        salt: Any = None,
+        context: MutableMapping[str, Any] | None = None,
+    ) -> None:
+        self.minion_id = minion_id
+        self.pillar = pillar
+        self.opts: Mapping[str, Any] = unwrap(opts)
+        self.grains: Mapping[str, Any] = unwrap(grains)
+        self.salt = unwrap(salt)
+        self.context: MutableMapping[str, Any] = {} if context is None else unwrap(context)
+        self.trace = trace.current()
+
+    @property
+    def environment(self) -> str:
+        """The validated `pillarenv`, or `base`."""
+        return environments.of_pillar(self.opts)
+
+    @property
+    def references(self) -> bool:
+        """Whether `${a:b}` is a reference in tower and stack."""
+        return bool(option(self.opts, "references", False))
+
+    def resolve(self, path: str, environment: str | None = None) -> str:
+        """Replace `__env__` in a configured path, following the environment's link.
+
+        The link is read once per compile, so a deploy meanwhile cannot mix two commits.
+        """
+        before, placeholder, after = path.partition(environments.PLACEHOLDER)
+        if not placeholder:
+            return path
+        name = environments.validate(environment) if environment else self.environment
+        suffix, slash, rest = after.replace(placeholder, name).partition("/")
+        link = before + name + suffix
+        pinned = self.context.setdefault("saltern.checkouts", {})
+        if link not in pinned:
+            parts = name.split("/")
+            # `base/examples` must not pass for an environment by reaching into base's checkout.
+            parents = (before + "/".join(parts[:end]) for end in range(1, len(parts)))
+            if not os.path.exists(link) or any(map(os.path.islink, parents)):
+                raise PillarError(f"unknown pillar environment {name!r}: there is no {link}")
+            # Without a slash it names a file, whose folder must stay the one configured.
+            pinned[link] = os.path.realpath(link) if slash or os.path.isdir(link) else link
+        return pinned[link] + slash + rest
