@@ -22,7 +22,9 @@ class Cache(Generic[Value]):
 
     def __init__(self, megabytes: float) -> None:
         self._half = int(megabytes * MEGABYTE / 2)
-        self.clear()
+        self._young: dict[Hashable, tuple[Value, int]] = {}
+        self._old: dict[Hashable, tuple[Value, int]] = {}
+        self._used = 0
         _caches.append(self)
 
     def get(self, key: Hashable) -> Value | None:
@@ -44,9 +46,7 @@ class Cache(Generic[Value]):
         return value
 
     def clear(self) -> None:
-        self._young: dict[Hashable, tuple[Value, int]] = {}
-        self._old: dict[Hashable, tuple[Value, int]] = {}
-        self._used = 0
+        self._young, self._old, self._used = {}, {}, 0
 
 
 def clear_all() -> None:

@@ -131,11 +131,12 @@ def line_of(lines: Lines, key: tuple[object, ...]) -> int | None:
     return lines.get(path)
 
 
-def _collect(node: yaml.Node, path: tuple[str, ...], lines: Lines) -> None:
+def _collect(node: yaml.Node | None, path: tuple[str, ...], lines: Lines) -> None:
     if isinstance(node, yaml.SequenceNode):
         for index, item in enumerate(node.value):
-            lines[(*path, str(index))] = _line(item)
-            _collect(item, (*path, str(index)), lines)
+            below = (*path, str(index))
+            lines[below] = _line(item)
+            _collect(item, below, lines)
     elif isinstance(node, yaml.MappingNode):
         # Merged keys first, so that the mapping's own take their place.
         for key, value in sorted(node.value, key=lambda pair: pair[0].value != "<<"):
@@ -143,8 +144,9 @@ def _collect(node: yaml.Node, path: tuple[str, ...], lines: Lines) -> None:
                 for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     _collect(source, path, lines)
             elif isinstance(key, yaml.ScalarNode):
-                lines[(*path, key.value)] = _line(key)
-                _collect(value, (*path, key.value), lines)
+                below = (*path, key.value)
+                lines[below] = _line(key)
+                _collect(value, below, lines)
 
 
 def _line(marked: Any) -> int:
