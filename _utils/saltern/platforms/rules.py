@@ -1,0 +1,219 @@
+"""Which platforms there are, which of them a minion is, and how a refusal reads.
+
+Grains, renderers and executors load before `_utils` arrives, so each of those folders holds a
+link to this file, `_saltern_rules.py`. It must import nothing of Saltern's.
+"""
+
+import difflib
+import fnmatch
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import salt.utils.data
+from salt.exceptions import CommandExecutionError
+
+STATUS = "failure_invalid_platform"
+UNDECLARED_STATUS = "failure_undeclared_platform"
+
+_UNIX = {"linux", "macos", "freebsd", "netbsd", "openbsd", "dragonfly", "solaris", "aix"}
+_VSPHERE = {"vcenter", "datacenter", "cluster", "esxi", "vm"}
+_LINUX_FAMILIES = {"debian", "redhat", "suse", "arch", "gentoo", "alpine", "nixos", "void"}
+_PROXIES = {
+    *("arista_pyeapi", "chronos", "cimc", "cisconso", "deltaproxy", "docker", "dummy", "fx2"),
+    *("junos", "marathon", "napalm", "netmiko", "nxos", "nxos_api", "panos", "philips_hue"),
+    *("pyeapi", "rest_sample", "restconf", "ssh_sample"),
+}
+BUILT_IN = frozenset(
+    {"any", "unix", "vsphere", "windows"} | _UNIX | _VSPHERE | _LINUX_FAMILIES | _PROXIES
+)
+
+_BY_KERNEL = {"darwin": "macos", "sunos": "solaris", "vmkernel": "esxi"}
+_BY_PROXY_TYPE = {
+    "vsphere": "vcenter",
+    "esxdatacenter": "datacenter",
+    "esxcluster": "cluster",
+    "esxvm": "vm",
+}
+# What people write that is spelled nothing like the name they mean.
+_MEANT = {
+    **_BY_KERNEL,
+    **_BY_PROXY_TYPE,
+    **dict.fromkeys(("rhel", "centos", "fedora", "rocky", "alma", "almalinux"), "redhat"),
+    **dict.fromkeys(("win", "win32"), "windows"),
+    **dict.fromkeys(("all", "*"), "any"),
+    "ubuntu": "debian",
+    "sles": "suse",
+    "osx": "macos",
+    "posix": "unix",
+    "vmware": "vsphere",
+}
+_NAME = re.compile(r"[a-z0-9][a-z0-9_.-]*")
+
+
+class InvalidPlatform(CommandExecutionError):
+    """Code was called on a platform that it does not declare."""
+
+    status = STATUS
+
+
+class DeclarationError(CommandExecutionError):
+    """A declaration or a setting that cannot be understood."""
+
+
+def detect(grains: Mapping[str, Any], opts: Mapping[str, Any]) -> str:
+    """What the `platform` grain should be, from Salt's core grains or the proxy's type."""
+    kernel = str(grains.get("kernel") or "unknown").lower()
+    if kernel != "proxy":
+        return _BY_KERNEL.get(kernel, kernel)
+    for source in (opts, opts.get("pillar") or {}):
+        proxy = source.get("proxy")
+        if isinstance(proxy, Mapping) and proxy.get("proxytype"):
+            proxy_type = str(proxy["proxytype"]).lower()
+            return _BY_PROXY_TYPE.get(proxy_type, proxy_type)
+    return "unknown"
+
+
+def normalize(names: Iterable[object]) -> tuple[str, ...]:
+    """Declared names in lower case, each once."""
+    return tuple(dict.fromkeys(str(name).strip().lower() for name in names))
+
+
+def refusal_message(subject: str, declared: Iterable[str], platform: str) -> str:
+    """The standard wording. `subject` reads like "SLS 'web.nginx'" or "cmd.run"."""
+    return f"{STATUS}: {subject} is for [{', '.join(declared)}], but this minion is {platform}"
+
+
+def refused_state(name: object, comment: str, status: str = STATUS) -> dict[str, Any]:
+    """The return of a state that was refused. `skip_watch` keeps `mod_watch` from running."""
+    failure = {"name": name, "result": False, "changes": {}, "comment": comment}
+    return {**failure, "status": status, "skip_watch": True}
+
+
+class Minion:
+    """One minion as declarations see it. It is cheap: make one for each check and drop it."""
+
+    def __init__(
+        self,
+        grains: Mapping[str, Any],
+        opts: Mapping[str, Any] | None = None,
+        pillar: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._grains = grains
+        self._sources = (opts or {}, pillar or {})
+        # The grain lags one run behind `sync_mods`, and for as long as `grains_cache` holds.
+        self.platform = str(grains.get("platform") or detect(grains, opts or {})).lower()
+
+    def matches(self, declared: Iterable[str], subject: str = "A declaration") -> bool:
+        """Whether the minion is any of the declared platforms. An unknown name is an error."""
+        names = normalize(declared)
+        self.validate(names, subject)
+        return any(self._is(name, ()) for name in names)
+
+    def refusal(self, subject: str, declared: Iterable[str]) -> str | None:
+        """Why the subject may not run here, or None if it may."""
+        names = normalize(declared)
+        if self.matches(names, subject):
+            return None
+        actual = self.platform
+        if actual not in BUILT_IN and actual not in self._site_platforms():
+            actual += " (an unknown platform)"
+        elif family := self._family():
+            actual += f" ({family})"
+        return refusal_message(subject, names, actual)
+
+    def validate(self, declared: Iterable[str], subject: str) -> None:
+        """Raise DeclarationError for a name that is neither built in nor the site's."""
+        for name in declared:
+            if name in BUILT_IN or name in (self.platform, self._family()):
+                continue
+            site = self._site_platforms()
+            if name not in site:
+                near = difflib.get_close_matches(name, sorted({*BUILT_IN, *site}), n=1)
+                meant = _MEANT.get(name) or next(iter(near), None)
+                raise DeclarationError(
+                    f"{subject} names the unknown platform {name!r}. "
+                    + (f"Did you mean {meant!r}? " if meant else "")
+                    + "A site adds its own names in the setting saltern.platforms."
+                )
+
+    def names(self) -> list[str]:
+        """Every name that a declaration could use for this minion."""
+        known = {*BUILT_IN, *self._site_platforms(), self.platform, self._family()}
+        return sorted(name for name in known if name and self._is(name, ()))
+
+    def on_undeclared(self) -> str:
+        """The setting saltern.undeclared: "warn", "silent" or "error"."""
+        value = str(next(iter(self._setting("undeclared")), "warn")).lower()
+        if value not in ("warn", "silent", "error"):
+            raise DeclarationError(f"saltern.undeclared is {value!r}; use warn, silent or error")
+        return value
+
+    def assigned(self, kind: str, function: str) -> tuple[str, ...] | None:
+        """What saltern.module_platforms or saltern.state_platforms declares for a function.
+
+        `kind` is "module" or "state". The function's own name wins, then the longest pattern.
+        """
+        table = self._table(f"{kind}_platforms")
+        found = [
+            key for key in table if fnmatch.fnmatchcase(function, key if "." in key else f"{key}.*")
+        ]
+        if not found:
+            return None
+        names = table[max(found, key=lambda key: (key == function, len(key)))]
+        return normalize(names if isinstance(names, list | tuple) else [names])
+
+    def _is(self, name: str, within: tuple[str, ...]) -> bool:
+        if name in ("any", self.platform, self._family()):
+            return True
+        if name in BUILT_IN:
+            return self.platform in {"unix": _UNIX, "vsphere": _VSPHERE}.get(name, ())
+        if name in within:
+            raise DeclarationError(f"saltern.platforms defines {name!r} by itself")
+        rules = self._site_platforms()[name]
+        return any(
+            self._meets(rule, (*within, name))
+            for rule in (rules if isinstance(rules, list | tuple) else [rules])
+        )
+
+    def _meets(self, rule: object, within: tuple[str, ...]) -> bool:
+        if rule is None or isinstance(rule, bool):
+            return bool(rule)
+        subject = f"saltern.platforms:{within[-1]}"
+        if not isinstance(rule, str):
+            raise DeclarationError(f"{subject} takes platforms, 'grain:pattern', true or false")
+        if ":" in rule:
+            return salt.utils.data.subdict_match(dict(self._grains), rule)
+        self.validate([rule.lower()], subject)
+        return self._is(rule.lower(), within)
+
+    def _family(self) -> str:
+        # Elsewhere the family repeats the platform, or is that of a proxy's machine.
+        return str(self._grains.get("os_family", "")).lower() if self.platform == "linux" else ""
+
+    def _site_platforms(self) -> dict[str, Any]:
+        site = {name.lower(): rules for name, rules in self._table("platforms").items()}
+        for name in site:
+            if name in BUILT_IN or not _NAME.fullmatch(name):
+                raise DeclarationError(
+                    f"saltern.platforms cannot define {name!r}: choose a name that is not built "
+                    "in, of letters, digits and '_.-'"
+                )
+        return site
+
+    def _table(self, name: str) -> dict[str, Any]:
+        table: dict[str, Any] = {}
+        for value in reversed(self._setting(name)):
+            if not isinstance(value, Mapping):
+                raise DeclarationError(f"saltern.{name} must be a mapping")
+            table.update((str(key), item) for key, item in value.items())
+        return table
+
+    def _setting(self, name: str) -> list[Any]:
+        """Each value given for saltern.<name>: the config's first, then pillar's."""
+        values = []
+        for source in self._sources:
+            nested = source.get("saltern")
+            values.append(source.get(f"saltern.{name}"))
+            values.append(nested.get(name) if isinstance(nested, Mapping) else None)
+        return [value for value in values if value is not None]
