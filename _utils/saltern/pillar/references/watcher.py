@@ -1,0 +1,118 @@
+"""References in tower and stack, whose templates and merges handle nothing but plain data.
+
+A string from a data file is remembered by its identity, which copying and merging keep. So it
+needs no wrapper that a template or a serializer could trip over.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from saltern.pillar import files, limits, yaml_base
+from saltern.pillar.errors import PillarError, key_name
+from saltern.pillar.references.resolver import Expression, Lazy, OpenDict, OpenList, Resolver
+from saltern.pillar.references.syntax import Syntax
+from saltern.pillar.trace import Key, Trace
+
+SYNTAX = Syntax()
+
+
+class References:
+    """The strings of one compile that may hold references.
+
+    Text in `foreign` (earlier pillars, grains) is never expanded, even if a template pastes it
+    into a data file.
+    """
+
+    def __init__(self, *foreign: Any) -> None:
+        self._foreign = list(foreign)
+        self._literal: dict[int, str] = {}
+        self._watched: dict[int, tuple[str, str | None, Key]] = {}
+
+    def literal(self, data: Any) -> None:
+        """Never expand the text in this data, such as what `#!text` rendered."""
+        self._foreign.append(data)
+
+    def watch(self, data: Any, file: str | None) -> None:
+        """Note the strings in what a data file gave. Skip the call if its text has no `${`."""
+        for key, text in _strings(data):
+            self._collect_foreign()
+            if id(text) not in self._literal:
+                self._watched.setdefault(id(text), (text, file, key))
+
+    def resolve(
+        self,
+        data: dict[str, Any],
+        earlier: Mapping[str, Any] | None = None,
+        trace: Trace | None = None,
+    ) -> None:
+        """Expand the watched strings in place. Names are sought in `data` over `earlier`."""
+        if not self._watched:
+            return
+        self._collect_foreign()
+        places: list[tuple[Any, Key, Lazy]] = []
+        tree = self._lift(data, (), places)
+        resolver = Resolver(_over(earlier, tree), SYNTAX, trace)
+        values = [resolver.resolve(lazy, key) for _, key, lazy in places]
+        for (container, key, _), value in zip(places, values, strict=True):
+            container[key[-1]] = yaml_base.copy(value)
+
+    def _collect_foreign(self) -> None:
+        while self._foreign:
+            self._literal.update((id(text), text) for _, text in _strings(self._foreign.pop()))
+
+    def _lift(self, data: Any, key: Key, places: list[tuple[Any, Key, Lazy]]) -> Any:
+        """The container as the resolver wants it: open, if a watched string is below it."""
+        if len(key) > limits.NESTING:
+            raise PillarError(f"the data is nested deeper than {limits.NESTING} levels")
+        lifted: Any = data
+        for name, child in data.items() if isinstance(data, dict) else enumerate(data):
+            if isinstance(child, (dict, list)):
+                new = self._lift(child, (*key, name), places)
+            elif id(child) in self._watched:
+                new = self._expression(child, (*key, name))
+                places.append((data, (*key, name), new))
+            else:
+                continue
+            if new is not child:
+                if lifted is data:
+                    lifted = OpenDict(data) if isinstance(data, dict) else OpenList(data)
+                lifted[name] = new
+        return lifted
+
+    def _expression(self, text: str, key: Key) -> Expression:
+        expression = Expression(text, (), *self._watched[id(text)][1:])
+        try:
+            for index, piece in enumerate(self._around_foreign(text, expression.file)):
+                expression.parts += (piece,) if index % 2 else SYNTAX.parse(piece)
+        except PillarError as error:
+            cause = f"{key_name(key)} {error.cause}"
+            raise PillarError(cause, expression.file, expression.line) from None
+        return expression
+
+    def _around_foreign(self, text: str, file: str | None) -> list[str]:
+        """The file's own text at even places, and at odd ones what a template pasted into it."""
+        pasted = [other.strip() for other in self._literal.values() if other.strip() in text]
+        source = (files.read(file) if pasted and file else None) or ""
+        pasted = sorted((other for other in pasted if other not in source), key=len, reverse=True)
+        return re.split(f"({'|'.join(map(re.escape, pasted))})", text) if pasted else [text]
+
+
+def _strings(data: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
+    """Every value that holds the start of a reference."""
+    if isinstance(data, str):
+        if SYNTAX.opening in data:
+            yield key, data
+    elif isinstance(data, (dict, list)) and len(key) <= limits.NESTING:
+        for name, child in data.items() if isinstance(data, dict) else enumerate(data):
+            if isinstance(child, (dict, list)) or (isinstance(child, str) and "$" in child):
+                yield from _strings(child, (*key, name))
+
+
+def _over(earlier: Any, data: Any) -> Any:
+    """What the minion will see once Salt has merged the data over the earlier pillars."""
+    if not (earlier and isinstance(earlier, Mapping) and isinstance(data, dict)):
+        return data
+    merged = OpenDict(earlier)
+    merged.update((name, _over(earlier.get(name), value)) for name, value in data.items())
+    return merged
