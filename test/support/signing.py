@@ -1,0 +1,29 @@
+"""Throwaway OpenPGP keys."""
+
+import re
+import subprocess
+import tempfile
+
+
+class Signer:
+    """A new key: `key` is its public half. It signs until the `with` block ends."""
+
+    def __enter__(self):
+        self._home = tempfile.TemporaryDirectory(prefix="gpg", ignore_cleanup_errors=True)
+        self._gpg("--passphrase=", "--quick-generate-key", "Test", "rsa2048", "sign", "never")
+        self.fingerprint = re.search(r"fpr:+(\w+)", self._gpg("--with-colons", "--list-keys"))[1]
+        self.key = self._gpg("--armor", "--export")
+        return self
+
+    def __exit__(self, *_):
+        subprocess.run(["gpgconf", "--homedir", self._home.name, "--kill", "gpg-agent"], check=True)
+        self._home.cleanup()
+
+    def sign(self, text):
+        return self._gpg("--clearsign", stdin=text)
+
+    def _gpg(self, *args, stdin=""):
+        command = ["gpg", "--homedir", self._home.name, "--batch", *args]
+        return subprocess.run(
+            command, input=stdin, capture_output=True, text=True, check=True
+        ).stdout
