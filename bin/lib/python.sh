@@ -63,10 +63,10 @@ install_salt() {
 # run_module MODULE ARGUMENT...: become that module of the library.
 run_module() {
     python=$(find_python) || { install_salt && python=$(find_python); } || exit 1
-    # -I keeps the caller's folder and environment out of the import path.
-    exec "$python" -I -c '
-import importlib, sys
+    # The library takes the place of the caller's folder in the import path.
+    exec "$python" -c '
+import sys
 library, module, *sys.argv = sys.argv[1:]
-sys.path.insert(0, library)
-sys.exit(importlib.import_module(module).main())' "$repo/_utils" "$1" "$0" "${@:2}"
+sys.path[:] = [library, *filter(None, sys.path)]
+sys.exit(__import__(module, fromlist=["main"]).main())' "$repo/_utils" "$1" "$0" "${@:2}"
 }
