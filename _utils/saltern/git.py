@@ -25,6 +25,7 @@ _INHERITED = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|.*(OBJE
 _CREDENTIAL_HELPER = (
     '!f() { printf "username=%s\\npassword=%s\\n" "$SALTERN_USER" "$SALTERN_PASSWORD"; }; f'
 )
+_FETCH = ("-c", "gc.autoDetach=false", "fetch", "-q", "--prune", "--no-tags", "--update-shallow")
 _ASK_PASSPHRASE = '#!/bin/sh\nprintf "%s\\n" "$SALTERN_PASSPHRASE"\n'
 
 
@@ -165,8 +166,7 @@ class Repository:
                 if any(_below(kind, _refs(listing)) != _below(kind, _refs(here)) for kind in kinds):
                     self._remove_stale_locks()
                     specs = [f"+{kind}*:{kind}*" for kind in kinds]
-                    fetch = ["fetch", "--quiet", "--prune", "--no-tags", "--", url, *specs]
-                    run(*git, "-c", "gc.autoDetach=false", *fetch, env=env, timeout=timeout)
+                    run(*git, *_FETCH, "--", url, *specs, env=env, timeout=timeout)
         except GitError as error:
             raise GitError(f"cannot fetch {remote}: {error}") from None
         default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)

@@ -1,0 +1,16 @@
+"""The `pillarenv` grain, by which a push to a branch finds the minions that are pinned to it."""
+
+
+def pillarenv() -> dict[str, str]:
+    """The pillar environment in the minion's config. A minion that follows base has no such grain.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt -G pillarenv:staging test.ping
+    """
+    env = __opts__.get("pillarenv") or (
+        __opts__.get("pillarenv_from_saltenv") and __opts__.get("saltenv")
+    )
+    return {"pillarenv": str(env)} if env and env != "base" else {}

@@ -1,0 +1,101 @@
+"""States that build a master or a minion."""
+
+from pathlib import Path
+from typing import Any
+
+from saltern.bootstrap import own_key, states
+from saltern.platforms import declare
+
+declare("unix")
+__virtualname__ = "saltern"
+
+
+def __virtual__() -> str:
+    return __virtualname__
+
+
+def config(name: str, options: dict[str, Any], user: str, mode: str = "0640") -> dict[str, Any]:
+    """Manage a file in master.d or minion.d, unless Salt could not start with it.
+
+    The changes name the options and never show their values.
+
+    .. code-block:: yaml
+
+        /etc/salt/master.d/workers.conf:
+          saltern.config:
+            - options: {worker_threads: 10}
+            - user: salt
+    """
+
+    def write(text: str) -> dict[str, Any]:
+        return __states__["file.managed"](
+            name, contents=text, user=user, mode=mode, makedirs=True, show_changes=False
+        )
+
+    return states.config(name, options, write, test=__opts__["test"])
+
+
+def deployed(name: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Deploy base for the first time, as if the file ``name`` held these master options.
+
+    .. code-block:: yaml
+
+        /etc/salt/master.d/master.conf:
+          saltern.deployed:
+            - options: {user: salt, saltern.remote: /srv/salt}
+    """
+    return states.deployed(name, options, test=__opts__["test"])
+
+
+def refreshed(name: str, force: bool = False) -> dict[str, Any]:
+    """Do what ``salt-run saltern.refresh`` does, for the master whose config file is ``name``.
+
+    .. code-block:: yaml
+
+        /etc/salt/master:
+          saltern.refreshed
+    """
+    return states.refreshed(name, Path(name), force=force, test=__opts__["test"])
+
+
+def own_key_accepted(name: str) -> dict[str, Any]:
+    """Make the master whose config folder is ``name`` accept this minion's key.
+
+    .. code-block:: yaml
+
+        /etc/salt:
+          saltern.own_key_accepted
+    """
+    return own_key.accepted(Path(name), __opts__, test=__opts__["test"])
+
+
+def after_the_run(name: str, enabled: bool = True, control: str = "systemctl") -> dict[str, Any]:
+    """Restart a service when a watched state changes, but only once this run has returned.
+
+    A service that is not running is left alone. One that is not ``enabled`` is stopped instead.
+
+    .. code-block:: yaml
+
+        salt-minion:
+          saltern.after_the_run:
+            - watch:
+              - saltern: salt_minion_config
+    """
+    if enabled:
+        return states.outcome(name, f"{name} needs no restart")
+    return states.after_the_run(name, "stop", control, test=__opts__["test"])
+
+
+def mod_watch(
+    name: str, sfun: str, enabled: bool = True, control: str = "systemctl", **_: Any
+) -> dict[str, Any]:
+    """Salt calls this when something that a state watches has changed.
+
+    .. code-block:: yaml
+
+        - watch:
+          - saltern: salt_minion_config
+    """
+    if sfun != "after_the_run" or not enabled:
+        return states.outcome(name, "Nothing to restart")
+    return states.after_the_run(name, "restart", control, test=__opts__["test"])

@@ -1,0 +1,80 @@
+"""The settings of states/salt: defaults, the OS family's, pillar, then the machine's own."""
+
+import copy
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import salt.utils.dictupdate
+
+from saltern.bootstrap import clone, master_config
+from saltern.errors import SalternError, suggestion
+from saltern.options import option
+
+# Below these the administrator chooses the keys.
+_OPEN = {"config", "identity_parents"}
+
+
+def layer(
+    defaults: Mapping[str, Any],
+    opts: Mapping[str, Any],
+    grains: Mapping[str, Any],
+    pillar: Mapping[str, Any],
+) -> dict[str, Any]:
+    """Merge the layers, and fill in what follows from the machine."""
+    settings: dict[str, Any] = copy.deepcopy(dict(defaults["default"]))
+    for where, changes in {
+        "defaults.yaml": defaults.get(f"os_family:{grains.get('os_family')}"),
+        "salt": pillar.get("salt"),
+        "saltern.overrides": option(opts, "overrides"),
+    }.items():
+        _check(changes, defaults["default"], where)
+        salt.utils.dictupdate.update(settings, _without_empty_sections(changes, settings))
+    settings["config_dir"] = settings["config_dir"] or os.path.dirname(opts["conf_file"])
+    if settings["minion"]["masterless"]:
+        settings["minion"]["config"] = _masterless(opts) | settings["minion"]["config"]
+    return settings
+
+
+def for_master(settings: Mapping[str, Any], opts: Mapping[str, Any]) -> dict[str, Any]:
+    """The `master` section, with the config files and secrets that it comes to."""
+    return master_config.derive(settings["master"], Path(settings["config_dir"]), opts)
+
+
+def _check(given: Any, known: Mapping[str, Any], where: str) -> None:
+    """A misspelt setting would otherwise do nothing, in silence."""
+    if given is not None and not isinstance(given, Mapping):
+        raise SalternError(f"{where} must be a mapping")
+    for key, value in (given or {}).items():
+        if key not in known:
+            hint = f" Salt's own options go under {where}:config." if "config" in known else ""
+            raise SalternError(f"{where}:{key} is not a setting.{suggestion(key, known)}{hint}")
+        if isinstance(known[key], Mapping):
+            is_open = key in _OPEN and isinstance(value, Mapping)
+            _check({} if is_open else value, known[key], f"{where}:{key}")
+
+
+def _without_empty_sections(changes: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A section whose lines are all commented out reads as null, and changes nothing."""
+    return {
+        key: _without_empty_sections(value, settings[key])
+        if isinstance(settings[key], Mapping) and key not in _OPEN
+        else copy.deepcopy(value)
+        for key, value in (changes or {}).items()
+        if value is not None or not isinstance(settings[key], Mapping)
+    }
+
+
+def _masterless(opts: Mapping[str, Any]) -> dict[str, Any]:
+    root = clone.find(opts)
+    if root is None:
+        raise SalternError("a masterless minion needs a clone in /srv/salt")
+    return {
+        "file_client": "local",
+        "master_type": "disable",
+        "file_roots": {"base": [str(root / "states")]},
+        "pillar_roots": {"base": [str(root / "pillar")]},
+        "ext_pillar": [{"tower": str(root / "pillar" / "tower.sls")}],
+        "saltern.references": True,
+    }

@@ -1,0 +1,113 @@
+"""Run a real master and minion on loopback, without root, in $SALTERN_SANDBOX (.sandbox)."""
+
+import argparse
+import os
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from saltern import disk, release
+from saltern.errors import SalternError
+from saltern.sandbox import supervisor
+from saltern.sandbox.folder import MINION, Sandbox
+
+START_SECONDS = 240
+
+NEXT_STEPS = """
+The sandbox is up, in {root}. Try:
+
+  {saltern} sandbox exec salt salt pillar.get site{unmask}
+  git push {origin} HEAD:refs/heads/feature/x
+  {saltern} sandbox exec salt-run saltern.refresh
+  {saltern} sandbox exec salt salt state.apply saltenv=feature/x test=True
+  {saltern} sandbox exec salt-run saltern.status
+  {saltern} sandbox down"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    up = actions.add_parser("up", help="start it, and run a highstate")
+    up.set_defaults(action=_up)
+    execute = actions.add_parser("exec", help="run a Salt command against it")
+    execute.add_argument("command", metavar="COMMAND")
+    execute.add_argument("arguments", nargs=argparse.REMAINDER)
+    execute.set_defaults(action=_exec)
+    actions.add_parser("down", help="stop it; its files stay").set_defaults(action=_down)
+
+
+def run(args: argparse.Namespace) -> int:
+    root = os.environ.get("SALTERN_SANDBOX") or (release.find_site() or Path.cwd()) / ".sandbox"
+    return args.action(Sandbox(Path(root).resolve()), args)
+
+
+def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
+    # Imported here, since Salt's loader is slow to import and `exec` has no need of it.
+    import salt.version
+
+    from saltern.sandbox import build
+
+    began = time.monotonic()
+
+    def say(step: str) -> None:
+        print(f"[{time.monotonic() - began:3.0f} s] {step}", flush=True)
+
+    sandbox.root.mkdir(parents=True, exist_ok=True)
+    with disk.locked(sandbox.root / "up.lock"):
+        try:
+            if not supervisor.is_running(sandbox):
+                supervisor.stop(sandbox)
+                checkout = _checkout(sandbox)
+                build.seed_origin(sandbox, checkout)
+                say(f"Applying salt.master and salt.minion, on Salt {salt.version.__version__}")
+                build.configure(sandbox, checkout)
+                say("Starting the master and the minion")
+                supervisor.start(sandbox)
+            if not supervisor.wait_for(sandbox.answers, START_SECONDS):
+                raise SalternError(f"the minion does not answer: see {sandbox.logs}")
+        except BaseException:
+            supervisor.stop(sandbox)
+            raise
+        say("Running a highstate")
+        highstate = ["salt", "--timeout=60", "--state-output=terse_id", MINION, "state.apply"]
+        code = _run_against(sandbox, highstate)
+    print(
+        NEXT_STEPS.format(
+            root=sandbox.root,
+            saltern="saltern" if release.PACKED else "bin/saltern",
+            origin=shlex.quote(str(sandbox.origin)),
+            unmask=" unmask=True" if salt.version.__version_info__[0] >= 3008 else "",
+        )
+    )
+    return code
+
+
+def _checkout(sandbox: Sandbox) -> Path:
+    site = release.find_site()
+    if site and (site / ".git").exists():
+        return site
+    own = sandbox.root / "site"
+    return own if own.exists() else release.create_site(own)
+
+
+def _exec(sandbox: Sandbox, args: argparse.Namespace) -> int:
+    if not supervisor.is_running(sandbox):
+        raise SalternError(f"no sandbox is running in {sandbox.root}: run `saltern sandbox up`")
+    return _run_against(sandbox, [args.command, *args.arguments])
+
+
+def _run_against(sandbox: Sandbox, command: list[str]) -> int:
+    with supervisor.undisturbed(sandbox):
+        try:
+            code = subprocess.call(command, env=sandbox.environment())
+        except OSError as error:
+            print(f"saltern: {command[0]}: {error.strerror}", file=sys.stderr)
+            return 127
+    return code if code >= 0 else 128 - code
+
+
+def _down(sandbox: Sandbox, _: argparse.Namespace) -> int:
+    supervisor.stop(sandbox)
+    print(f"The sandbox is down. Delete {sandbox.root} to start afresh.")
+    return 0

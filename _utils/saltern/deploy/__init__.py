@@ -1,0 +1,1 @@
+"""From the branches of a remote to validated environments."""

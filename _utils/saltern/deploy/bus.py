@@ -1,0 +1,60 @@
+"""What a deployment tells the running master and its minions."""
+
+import socket
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import salt.client
+import salt.exceptions
+import salt.utils.event
+import salt.utils.minions
+
+from saltern.deploy.site import BASE
+
+
+def local_address(opts: Mapping[str, Any]) -> str:
+    """Where this machine reaches its own master."""
+    interface = opts.get("interface") or "0.0.0.0"
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(interface, interface)
+
+
+def master_is_up(opts: Mapping[str, Any]) -> bool:
+    try:
+        socket.create_connection((local_address(opts), int(opts["ret_port"])), timeout=2).close()
+    except OSError:
+        return False
+    return True
+
+
+def accepted_minions(opts: Mapping[str, Any]) -> list[str]:
+    return sorted(salt.utils.minions.CkMinions(opts).check_minions("*")["minions"])
+
+
+def clear_file_lists(opts: Mapping[str, Any]) -> None:
+    """Salt would otherwise miss new files for `fileserver_list_cache_time`."""
+    for cached in Path(opts["cachedir"], "file_lists", "roots").glob("*.p"):
+        cached.unlink(missing_ok=True)
+
+
+def fire(opts: Mapping[str, Any], events: Iterator[tuple[str, dict[str, Any]]]) -> None:
+    if (pending := list(events)) and master_is_up(opts):
+        with salt.utils.event.get_master_event(opts, opts["sock_dir"], listen=False) as bus:
+            for tag, data in pending:
+                bus.fire_event(data, tag)
+
+
+def refresh_pillar(opts: Mapping[str, Any], envs: list[str]) -> bool:
+    """Ask the minions of these environments to fetch their pillar. Return whether they were."""
+    if not master_is_up(opts):
+        return False
+    targets = [("*", "glob")] if BASE in envs else [(f"pillarenv:{env}", "grain") for env in envs]
+    known = salt.utils.minions.CkMinions(opts)
+    try:
+        for target, kind in targets:
+            if known.check_minions(target, kind, greedy=False)["minions"]:
+                with salt.client.get_local_client(mopts=opts) as client:
+                    client.pub(target, "saltutil.refresh_pillar", tgt_type=kind, timeout=15)
+    except salt.exceptions.SaltException:
+        return False
+    return True

@@ -1,0 +1,126 @@
+"""The code that the master runs: an immutable copy of base's loader folders.
+
+The master's config names the copy by its content hash. A running master keeps the config that it
+started with, so it runs all of the old code until it restarts, and all of the new code after.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import salt.config
+import salt.loader
+import salt.utils.verify
+
+from saltern import disk, isolated
+from saltern.deploy.site import Site
+from saltern.errors import SalternError
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Running:
+    """What the running master loaded, and when it started."""
+
+    code: str
+    since: float
+
+
+def copy(site: Site, checkout: Path) -> Path:
+    """Copy the checkout's loader folders into the store, unless the same content is there."""
+    states = checkout / "states"
+    files = sorted(
+        Path(folder, name).relative_to(states)
+        for top in states.glob("_*")
+        for folder, _, names in os.walk(top, followlinks=True)
+        for name in names
+        if Path(folder, name).is_file() and not folder.endswith("__pycache__")
+    )
+    digest = hashlib.sha256()
+    for file in files:
+        digest.update(bytes(file) + b"\0" + hashlib.sha256((states / file).read_bytes()).digest())
+    destination = site.code / digest.hexdigest()[:16]
+    if not destination.exists():
+        site.code.mkdir(exist_ok=True)
+        draft = Path(tempfile.mkdtemp(dir=site.code, prefix=".staged-"))
+        draft.chmod(0o755)
+        for file in files:
+            (draft / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(states / file, draft / file)
+        draft.rename(destination)
+    return destination
+
+
+def selected(site: Site) -> str | None:
+    """The copy that the master will run from its next start."""
+    try:
+        return Path(json.loads((site.config / "code.conf").read_bytes())["module_dirs"][0]).name
+    except FileNotFoundError:
+        return None
+
+
+def select(site: Site, code: Path, opts: Mapping[str, Any]) -> None:
+    site.config.mkdir(exist_ok=True)
+    utils = [str(code / "_utils"), os.path.join(opts["extension_modules"], "utils")]
+    config = json.dumps({"module_dirs": [str(code)], "utils_dirs": utils}, ensure_ascii=False)
+    disk.write_if_changed(site.config / "code.conf", config, 0o644)
+
+
+def objection(site: Site, code: Path, opts: Mapping[str, Any]) -> str | None:
+    """Speak up if, on this code, the master could not deploy the fix or would lose a source."""
+    try:
+        lost = set(
+            isolated.call(try_loading, opts["conf_file"], str(code), library=code / "_utils")
+        )
+    except SalternError as error:
+        return f"the master could not run this code: {error}"
+    if lost and selected(site):
+        lost -= set(not_loading(opts))
+    return f"with this code, {' and '.join(sorted(lost))} would not load" if lost else None
+
+
+def try_loading(conf_file: str, code: str) -> list[str]:
+    """In a fresh process: what would not load if the master ran this copy."""
+    opts = salt.config.master_config(conf_file)
+    salt.utils.verify.check_user(opts["user"])
+    store = os.path.dirname(code)
+    for key, folder in (("module_dirs", code), ("utils_dirs", f"{code}/_utils")):
+        opts[key] = [folder, *(other for other in opts[key] if not other.startswith(store))]
+    can_deploy = "saltern.refresh" in salt.loader.runner(opts, utils=salt.loader.utils(opts))
+    return not_loading(opts) + ([] if can_deploy else ["the runner saltern.refresh"])
+
+
+def not_loading(opts: Mapping[str, Any]) -> list[str]:
+    """The configured sources that Salt would skip, telling nobody but its log."""
+    pillars = salt.loader.pillars(opts, salt.loader.minion_mods(opts))
+    wanted = [name for entry in opts["ext_pillar"] if isinstance(entry, dict) for name in entry]
+    missing = [f"ext_pillar {name!r}" for name in dict.fromkeys(wanted) if name not in pillars]
+    tops = salt.loader.tops(opts)
+    return missing + [f"master_tops {name!r}" for name in opts["master_tops"] if name not in tops]
+
+
+@contextmanager
+def marked_running(site: Site, opts: Mapping[str, Any]) -> Iterator[None]:
+    """For the master's engine: say which copy runs, for as long as it does."""
+    code = next((Path(d).name for d in opts["module_dirs"] if Path(d).parent == site.code), "")
+    site.store.mkdir(parents=True, exist_ok=True)
+    disk.write_record(site.store / "running.json", FORMAT, {"code": code, "since": time.time()})
+    with disk.locked(site.store / "running.lock"):
+        yield
+
+
+def running(site: Site) -> Running | None:
+    """What the master runs, if it is up."""
+    if not (site.store / "running.lock").exists():
+        return None
+    with disk.locked(site.store / "running.lock", wait=False) as free:
+        return None if free else Running(**disk.read_record(site.store / "running.json", FORMAT))

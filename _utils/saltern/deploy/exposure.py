@@ -1,0 +1,39 @@
+"""Pillar and history that lie where minions can download them."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from saltern.deploy.site import BASE
+from saltern.environments import PLACEHOLDER
+
+
+def exposed(opts: Mapping[str, Any], more: Iterable[Path] = ()) -> list[str]:
+    """Say which pillar sources, among the configured ones and `more`, are inside a file root."""
+    roots = {_real(root) for roots in opts["file_roots"].values() for root in roots}
+    sources = [root for roots in opts["pillar_roots"].values() for root in roots]
+    sources += [*_paths_in(opts["ext_pillar"]), *map(str, more)]
+    sources += [str(root / ".git") for root in roots]
+    found = {
+        source: root
+        for source in sources
+        for root in roots
+        if _real(source).is_relative_to(root) and _real(source).exists()
+    }
+    return [
+        f"every minion can download {source}, secrets included: it lies in the file root {root}"
+        for source, root in found.items()
+    ]
+
+
+def _real(path: str) -> Path:
+    return Path(os.path.realpath(path.replace(PLACEHOLDER, BASE)))
+
+
+def _paths_in(config: Any) -> Iterator[str]:
+    if isinstance(config, str) and os.path.isabs(config):
+        yield config
+    elif isinstance(config, (list, dict)):
+        for item in config.values() if isinstance(config, dict) else config:
+            yield from _paths_in(item)

@@ -1,0 +1,231 @@
+"""One refresh: fetch, validate, switch, prune, and tell the master."""
+
+import contextlib
+import functools
+import hashlib
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from saltern import disk, git
+from saltern.deploy import branches, bus, checkouts, code, exposure
+from saltern.deploy.ledger import Ledger
+from saltern.deploy.site import BASE, Site, remote_of
+from saltern.errors import SalternError
+from saltern.options import option
+
+# Given an environment, its checkout and the candidate, says why the candidate must not be served.
+Gate = Callable[[str, Path, Path], str | None]
+
+# A gate's verdict also depends on grains and secrets, which change without a commit.
+GATE_RETRY_SECONDS = 600
+# After a restart, minions miss what is published until they have reconnected.
+RECONNECT_SECONDS = 15
+
+
+@dataclass
+class Report:
+    """What a refresh did, by environment."""
+
+    changes: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    refused: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    error: str | None = None
+    restart: bool = False
+
+    @property
+    def failed(self) -> bool:
+        """A broken side branch is its author's problem; it does not fail everyone's refresh."""
+        return bool(self.error) or BASE in self.refused
+
+
+def refresh(opts: Mapping[str, Any], gate: Gate | None = None) -> Report:
+    """Make the environments follow the remote. The caller holds `exclusively`."""
+    run = _Run(opts, Site.of(opts), gate)
+    try:
+        run.follow_remote()
+    except (SalternError, OSError) as error:
+        run.report.error = str(error)
+    try:
+        run.finish()
+    except (SalternError, OSError) as error:
+        run.report.error = run.report.error or str(error)
+    return run.report
+
+
+def preview(opts: Mapping[str, Any]) -> Report:
+    """What a refresh would try. It fetches into the mirror, which nothing is served from."""
+    run = _Run(opts, Site.of(opts), None)
+    wanted = run.fetch()
+    for env in sorted(wanted.keys() | run.deployed.keys()):
+        old, new = run.deployed.get(env), wanted.get(env)
+        if (refusal := run.ledger.refused.get(env)) and refusal["commit"] == new:
+            run.report.refused[env] = refusal["reason"]
+        elif old != new:
+            run.report.changes[env] = {"old": old, "new": new}
+    return run.report
+
+
+@contextlib.contextmanager
+def exclusively(site: Site) -> Iterator[None]:
+    """Wait for any other refresh."""
+    site.store.mkdir(parents=True, exist_ok=True)
+    with disk.locked(site.store / "refresh.lock"):
+        yield
+
+
+class _Run:
+    def __init__(self, opts: Mapping[str, Any], site: Site, gate: Gate | None) -> None:
+        self.opts, self.site, self.gate = opts, site, gate
+        self.ledger, self.report = Ledger.load(site), Report()
+        self.deployed = site.deployed()
+        self.newly_refused: list[str] = []
+        self.files = functools.lru_cache(maxsize=4)(site.mirror.files)
+
+    def fetch(self) -> dict[str, str]:
+        """Return the commit that each environment should have."""
+        default = self.site.mirror.fetch(remote_of(self.opts))
+        heads = self.site.mirror.branches()
+        wishes = option(self.opts, "base_branch"), default, self.ledger.branches.get(BASE)
+        base = branches.choose_base(heads, *(wish and str(wish) for wish in wishes))
+        allowed = option(self.opts, "branches", ["*"])
+        globs = [str(glob) for glob in (allowed if isinstance(allowed, list) else [allowed])]
+        plan = branches.plan(heads, base, globs)
+        self.ledger.fetched, self.ledger.branches = time.time(), plan.branches
+        self.ledger.skipped = self.report.skipped = plan.skipped
+        return {env: heads[branch] for env, branch in plan.branches.items()}
+
+    def follow_remote(self) -> None:
+        wanted = self.fetch()
+        earlier = self.ledger.refused
+        self.ledger.refused = {
+            e: was for e, was in earlier.items() if was["commit"] == wanted.get(e)
+        }
+        # Withdraw first: `feature` may have given way to `feature/x`.
+        for env in sorted(self.deployed.keys() - wanted.keys()):
+            self.switch(env, None)
+        for env, commit in wanted.items():
+            if self.deployed.get(env) == commit and (self.site.checkouts / commit).exists():
+                self.ledger.refused.pop(env, None)
+            elif not self.is_still_refused(env):
+                self.deploy(env, commit)
+        self.report.refused = {env: was["reason"] for env, was in self.ledger.refused.items()}
+
+    def is_still_refused(self, env: str) -> bool:
+        refusal = self.ledger.refused.get(env)
+        if not refusal or "minions" not in refusal:
+            return bool(refusal)
+        is_recent = time.time() - refusal["at"] < GATE_RETRY_SECONDS
+        return bool(self.gate) and is_recent and refusal["minions"] == self.minions_digest
+
+    def deploy(self, env: str, commit: str) -> None:
+        checkout = self.site.checkouts / commit
+        was_there = checkout.exists()
+        proven = self.files_of(self.deployed.get(env) or self.deployed.get(BASE))
+        try:
+            checkouts.prepare(self.site.mirror, commit, checkout, proven)
+        except checkouts.RefusedError as error:
+            self.refuse(env, commit, str(error))
+            return
+        except git.GitError as error:
+            # Git's own objection to a path, or a full disk: try the other branches, and again.
+            self.report.error = f"cannot check out {env}: {error}"
+            return
+        if reason := self.objection(env, checkout):
+            self.refuse(env, commit, reason, minions=self.minions_digest)
+            if not was_there:
+                checkouts.remove(checkout)
+        else:
+            self.switch(env, commit)
+            self.ledger.refused.pop(env, None)
+
+    def objection(self, env: str, checkout: Path) -> str | None:
+        """What speaks against a valid checkout, here and now."""
+        if env == BASE and (new := code.copy(self.site, checkout)).name != code.selected(self.site):
+            if reason := code.objection(self.site, new, self.opts):
+                return reason
+        old = self.deployed.get(env)
+        if self.gate and old and self.touches_pillar(old, checkout.name):
+            return self.gate(env, self.site.checkouts / old, checkout)
+        return None
+
+    def refuse(self, env: str, commit: str, reason: str, **more: str) -> None:
+        if env not in self.ledger.refused:
+            self.newly_refused.append(env)
+        self.ledger.refused[env] = {"commit": commit, "reason": reason, "at": time.time(), **more}
+
+    def switch(self, env: str, commit: str | None) -> None:
+        old = self.deployed.get(env)
+        self.ledger.stale_file_lists = True
+        if commit and self.touches_pillar(old, commit) and env not in self.ledger.stale_pillar:
+            self.ledger.stale_pillar.append(env)
+        self.ledger.save(self.site)
+        if commit:
+            checkouts.switch(self.site, env, self.site.checkouts / commit)
+            self.deployed[env] = commit
+        else:
+            checkouts.withdraw(self.site, env)
+            del self.deployed[env]
+        bus.clear_file_lists(self.opts)
+        self.report.changes[env] = {"old": old, "new": commit}
+
+    def finish(self) -> None:
+        """Do what the switches call for: this run's, and those of one that was killed."""
+        site, ledger, master = self.site, self.ledger, code.running(self.site)
+        if ledger.stale_file_lists:
+            bus.clear_file_lists(self.opts)
+            ledger.stale_file_lists = False
+        base = self.deployed.get(BASE)
+        if base and (ledger.code_commit != base or not code.selected(site)):
+            code.select(site, code.copy(site, site.checkouts / base), self.opts)
+            ledger.code_commit = base
+        selected = code.selected(site)
+        self.report.restart = bool(master and master.code != selected)
+        if ledger.stale_pillar and bus.refresh_pillar(self.opts, ledger.stale_pillar):
+            is_fresh = master and time.time() - master.since < RECONNECT_SECONDS
+            if not self.report.restart and not is_fresh:
+                ledger.stale_pillar = []
+        bus.fire(self.opts, self.events())
+        in_use = set(self.deployed.values())
+        ledger.idle_checkouts = checkouts.sweep(site.checkouts, in_use, ledger.idle_checkouts)
+        in_use = {selected or "", master.code if master else ""}
+        ledger.idle_code = checkouts.sweep(site.code, in_use, ledger.idle_code)
+        ledger.error = self.report.error
+        ledger.save(site)
+        if self.report.restart:
+            site.restart_request.touch()
+
+    def events(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        for env, change in self.report.changes.items():
+            yield (
+                f"saltern/deploy/{'served' if change['new'] else 'removed'}",
+                {"env": env, **change},
+            )
+        for env in self.newly_refused:
+            facts = {key: self.ledger.refused[env][key] for key in ("commit", "reason")}
+            yield "saltern/deploy/refused", {"env": env, **facts}
+
+    def files_of(self, commit: str | None) -> dict[str, git.Entry]:
+        """Nothing, if the mirror has dropped the commit since a force-push."""
+        with contextlib.suppress(git.GitError):
+            return self.files(commit) if commit else {}
+        return {}
+
+    def touches_pillar(self, old: str | None, new: str) -> bool:
+        before, after = self.files_of(old), self.files_of(new)
+        changed = {path for path, _ in before.items() ^ after.items()}
+        if exposure.exposed(self.opts):
+            return bool(changed)
+        return any(_may_feed_pillar(path) for path in changed)
+
+    @functools.cached_property
+    def minions_digest(self) -> str:
+        return hashlib.sha256("\n".join(bus.accepted_minions(self.opts)).encode()).hexdigest()
+
+
+def _may_feed_pillar(path: str) -> bool:
+    if path.startswith("states/"):
+        return path.startswith("states/_")
+    return not (path.startswith(("docs/", "test/")) or (path.endswith(".md") and "/" not in path))

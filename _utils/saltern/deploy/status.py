@@ -1,0 +1,72 @@
+"""What is served, and what is unhealthy."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from saltern import git
+from saltern.deploy import code
+from saltern.deploy.ledger import Ledger
+from saltern.deploy.site import BASE, Site
+from saltern.options import option
+
+OVERDUE_SECONDS = 3600
+EDITS_SHOWN = 5
+
+
+def environments(site: Site, ledger: Ledger) -> dict[str, dict[str, Any]]:
+    """Each environment's branch, commit, time since it was switched, and last error."""
+    deployed, result = site.deployed(), {}
+    for env in sorted(deployed.keys() | ledger.refused.keys(), key=lambda env: (env != BASE, env)):
+        refusal = ledger.refused.get(env)
+        result[env] = {
+            "branch": ledger.branches.get(env),
+            "commit": deployed.get(env),
+            "age": age((site.envs / env).lstat().st_mtime) if env in deployed else None,
+            "error": refusal and f"refused {refusal['commit'][:12]}: {refusal['reason']}",
+        }
+    return result
+
+
+def problems(opts: Mapping[str, Any], site: Site, ledger: Ledger) -> Iterator[str]:
+    if BASE not in site.deployed():
+        yield "base is not deployed: run saltern.refresh"
+    if ledger.error:
+        yield f"the last refresh failed: {ledger.error}"
+    elif ledger.fetched and time.time() - ledger.fetched > OVERDUE_SECONDS:
+        yield f"the last refresh was {age(ledger.fetched)} ago: check the master's schedule"
+    if refusal := ledger.refused.get(BASE):
+        yield f"base is behind: refused {refusal['commit'][:12]}: {refusal['reason']}"
+    for source in code.not_loading(opts):
+        yield f"{source} is configured but does not load, so minions get none of its data"
+    master = code.running(site)
+    if master is None:
+        yield "the master is down, or runs without the engine saltern_master: apply salt.master"
+    elif master.code != code.selected(site):
+        yield "the master runs stale code: it is about to restart; if it does not, restart it"
+    if clone := option(opts, "clone"):
+        yield from _unserved_edits(Path(clone), site)
+
+
+def age(since: float) -> str:
+    seconds = max(0, int(time.time() - since))
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds // size} {unit}"
+    return f"{seconds} s"
+
+
+def _unserved_edits(clone: Path, site: Site) -> Iterator[str]:
+    """Editing /srv/salt in place is an old habit, and here it has no effect."""
+    # A clone that the master's user cannot read is no fault.
+    with contextlib.suppress(git.GitError), git.trusting_any_owner() as env:
+        in_clone = ("-C", str(clone), "--no-optional-locks")
+        edits = [line[3:] for line in git.run(*in_clone, "status", "-s", env=env).splitlines()]
+        if edits:
+            names = ", ".join(edits[:EDITS_SHOWN]) + (", ..." if edits[EDITS_SHOWN:] else "")
+            yield f"{clone} has edits that are not served ({names}): commit and push them"
+        head = git.run(*in_clone, "rev-parse", "HEAD", env=env).strip()
+        if not site.mirror.resolve(head):
+            yield f"{clone} has commits that are not served: push them"

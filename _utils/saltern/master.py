@@ -1,0 +1,68 @@
+"""Refresh and status, as the runner, the engine and the state all call them.
+
+This is where the deployment meets the other areas.
+"""
+
+import dataclasses
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import salt.config
+import salt.utils.verify
+
+from saltern.deploy import code, exposure, webhook
+from saltern.deploy import refresh as deploy
+from saltern.deploy import status as health
+from saltern.deploy.ledger import Ledger
+from saltern.deploy.site import Site
+from saltern.errors import SalternError
+from saltern.options import option
+
+
+def refresh(opts: Mapping[str, Any], *, force: bool = False, test: bool = False) -> dict[str, Any]:
+    """Make the environments follow the remote. Return what happened, leaving out what did not."""
+    site = Site.of(opts)
+    try:
+        with deploy.exclusively(site):
+            report = deploy.preview(opts) if test else deploy.refresh(opts)
+    except (SalternError, OSError) as error:
+        report = deploy.Report(error=str(error))
+    facts = {key: value for key, value in dataclasses.asdict(report).items() if value}
+    return {"result": not report.failed, "changes": {}, **facts}
+
+
+def refresh_as_master(conf_file: str, force: bool, test: bool) -> dict[str, Any]:
+    """In a fresh process: become the master's user, then refresh."""
+    opts = salt.config.master_config(conf_file)
+    if not salt.utils.verify.check_user(opts["user"]):
+        raise SalternError(f"cannot become the master's user, {opts['user']}")
+    return refresh(opts, force=force, test=test)
+
+
+def status(opts: Mapping[str, Any]) -> dict[str, Any]:
+    """Each environment, the branches that have none, and whatever is unhealthy."""
+    site = Site.of(opts)
+    ledger = Ledger.load(site)
+    problems = [*health.problems(opts, site, ledger), *exposure.exposed(opts)]
+    return {
+        "healthy": not problems,
+        "problems": problems,
+        "environments": health.environments(site, ledger),
+        "skipped": ledger.skipped,
+        "last_fetch": ledger.fetched and f"{health.age(ledger.fetched)} ago",
+    }
+
+
+def attend(opts: Mapping[str, Any]) -> None:
+    """For as long as the master runs: say which code it runs, and refresh on each webhook call."""
+    site, pushed = Site.of(opts), threading.Event()
+    with code.marked_running(site, opts):
+        if config := option(opts, "webhook"):
+            webhook.listen(config, pushed.set)
+        # The refresh that asked for this restart left the minions' pillar to be refreshed after it.
+        if Ledger.load(site).stale_pillar:
+            threading.Timer(deploy.RECONNECT_SECONDS, pushed.set).start()
+        while pushed.wait():
+            pushed.clear()
+            refresh(opts)

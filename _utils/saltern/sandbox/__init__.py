@@ -1,0 +1,1 @@
+"""A real master and minion in one folder, on loopback, without root."""

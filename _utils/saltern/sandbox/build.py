@@ -1,0 +1,123 @@
+"""Configure a sandbox, by applying `salt.master` and `salt.minion` with other paths."""
+
+import hashlib
+import os
+import pwd
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from saltern import disk, git
+from saltern.bootstrap import config_files
+from saltern.errors import SalternError
+from saltern.sandbox import supervisor
+from saltern.sandbox.folder import MINION, Sandbox, free_ports
+
+# The path of a Unix socket has room for 107 bytes, and Salt's file names take up to 45.
+MAX_SOCKET_FOLDER = 60
+
+# What the states call in place of systemctl.
+_CONTROL = """#!/bin/sh
+daemon="$(dirname "$0")/daemons/$2"
+case $1 in
+is-active) test -e "$daemon.pid" ;;
+try-restart) touch "$daemon.restart" ;;
+*) echo "the sandbox cannot $1 a daemon" >&2; exit 1 ;;
+esac
+"""
+
+
+def seed_origin(sandbox: Sandbox, checkout: Path) -> None:
+    """Make the remote, with the checkout's HEAD as main. An existing one is the user's."""
+    if sandbox.origin.exists():
+        return
+    with tempfile.TemporaryDirectory(dir=sandbox.root) as scratch:
+        draft = git.Repository(Path(scratch, "origin.git"))
+        git.run("init", "--quiet", "--bare", draft.git_dir)
+        draft.git("symbolic-ref", "HEAD", "refs/heads/main")
+        draft.git("config", "receive.shallowUpdate", "true")
+        draft.git("fetch", "--quiet", "--update-shallow", checkout, "HEAD:refs/heads/main")
+        draft.git_dir.rename(sandbox.origin)
+
+
+def configure(sandbox: Sandbox, checkout: Path) -> None:
+    """Write what a machine would have before any state ran, then apply the states masterless."""
+    for folder in (sandbox.config, sandbox.logs, sandbox.daemons):
+        folder.mkdir(exist_ok=True)
+    ret_port, publish_port = free_ports(2)
+    master = machine_options(sandbox, "master") | {
+        "interface": "127.0.0.1",
+        "ret_port": ret_port,
+        "publish_port": publish_port,
+        "worker_threads": 3,
+        "key_logfile": str(sandbox.logs / "key"),
+        "sqlite_queue_dir": str(sandbox.root / "cache" / "queues"),
+    }
+    minion = machine_options(sandbox, "minion") | connection(ret_port) | {"id": MINION}
+    control = sandbox.root / "control"
+    disk.write_if_changed(control, _CONTROL, 0o700)
+    # These win over pillar in every later run too, so no branch can point the sandbox elsewhere.
+    overrides = {
+        "packages": False,
+        "user": master["user"],
+        "config_dir": str(sandbox.config),
+        "service_control": str(control),
+        "master": {
+            "envs": str(sandbox.envs),
+            "clone": str(checkout),
+            "repo": {"url": str(sandbox.origin), "base_branch": None},
+            "webhook": {"interface": "127.0.0.1"},
+            "config": master,
+        },
+        "minion": {"masterless": False, "config": minion},
+    }
+    for name, options in (
+        ("master", master),
+        ("minion", minion | {"saltern.overrides": overrides}),
+    ):
+        disk.write_if_changed(sandbox.config / name, config_files.render(options))
+    # Once base is deployed, it is the truth, and the checkout may have moved on.
+    source = sandbox.envs / "base" if (sandbox.envs / "base").exists() else checkout
+    roots = [f"--file-root={source}/states", f"--pillar-root={source}/pillar"]
+    terse = ["--retcode-passthrough", "--state-output=mixed_id"]
+    applied = sandbox.run("salt-call", "--local", *roots, *terse, "state.apply", "salt.master")
+    if applied.returncode:
+        raise SalternError(f"salt.master failed:\n{applied.stdout}{applied.stderr}")
+    for daemon in (supervisor.MASTER, supervisor.MINION):
+        sandbox.add_daemon(daemon, [daemon])
+
+
+def machine_options(sandbox: Sandbox, name: str) -> dict[str, Any]:
+    """The user and the folders of one daemon."""
+    return {
+        "user": pwd.getpwuid(os.getuid()).pw_name,
+        "enable_fqdns_grains": False,
+        "pki_dir": str(sandbox.config / "pki" / name),
+        "cachedir": str(sandbox.root / "cache" / name),
+        "sock_dir": str(_sockets(sandbox) / name),
+        "pidfile": str(sandbox.root / "cache" / f"{name}.pid"),
+        "log_file": str(sandbox.logs / name),
+    }
+
+
+def connection(master_port: int) -> dict[str, Any]:
+    """How a minion finds the sandbox's master, and finds it again quickly after a restart."""
+    return {
+        "master": "127.0.0.1",
+        "master_port": master_port,
+        "acceptance_wait_time": 1,
+        "random_reauth_delay": 1,
+        "recon_default": 100,
+        "recon_max": 500,
+    }
+
+
+def _sockets(sandbox: Sandbox) -> Path:
+    folder = sandbox.root / "run"
+    if len(bytes(folder / "master")) <= MAX_SOCKET_FOLDER:
+        return folder
+    folder = Path("/tmp", f"saltern-{hashlib.sha256(bytes(sandbox.root)).hexdigest()[:12]}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise SalternError(f"{folder} is another user's: choose a shorter SALTERN_SANDBOX")
+    return folder

@@ -1,0 +1,80 @@
+"""Where a sandbox keeps things, and how to run a command against it."""
+
+import json
+import os
+import socket
+import subprocess
+import sysconfig
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from saltern import disk
+
+MINION = "salt"
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    root: Path
+
+    @property
+    def config(self) -> Path:
+        return self.root / "etc"
+
+    @property
+    def origin(self) -> Path:
+        return self.root / "origin.git"
+
+    @property
+    def envs(self) -> Path:
+        return self.root / "envs"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "log"
+
+    @property
+    def daemons(self) -> Path:
+        """`<name>.json` is a daemon's command line; `<name>.restart` asks for its restart."""
+        return self.root / "daemons"
+
+    @property
+    def quiet_lock(self) -> Path:
+        """Commands share it and a restart takes it whole, so that neither meets the other."""
+        return self.root / "quiet.lock"
+
+    def add_daemon(self, name: str, command: Sequence[str | Path]) -> None:
+        """Have the supervisor keep this running. Its output goes to log/<name>.console."""
+        self.daemons.mkdir(exist_ok=True)
+        disk.write_if_changed(self.daemons / f"{name}.json", json.dumps([*map(str, command)]))
+
+    def environment(self) -> dict[str, str]:
+        """Salt's commands come from this Python, and read the sandbox's config."""
+        path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+        ours = {"PATH": path, "SALT_CONFIG_DIR": str(self.config)}
+        theirs = ("SALT_MASTER_CONFIG", "SALT_MINION_CONFIG", "SALT_PROXY_CONFIG", "SALT_SALTFILE")
+        return {key: value for key, value in os.environ.items() if key not in theirs} | ours
+
+    def run(self, *command: str | Path) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            command,
+            env=self.environment(),
+            cwd=self.root,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+
+    def answers(self, target: str = MINION) -> bool:
+        return self.run("salt", "--timeout=2", target, "test.ping").returncode == 0
+
+
+def free_ports(count: int) -> list[int]:
+    """Distinct loopback ports that nothing uses now."""
+    probes = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [probe.getsockname()[1] for probe in probes]
+    for probe in probes:
+        probe.close()
+    return ports

@@ -1,0 +1,9 @@
+{#- The master's own minion. `salt.master` records its id; before that, a masterless run is it. #}
+{%- set master = opts.get('saltern.master_minion', opts.id if opts.__role == 'minion' else 'salt') %}
+{{ saltenv | json }}:
+  '*':
+    - salt.common
+    - salt.minion
+  {{ master | json }}:
+    - match: list
+    - salt.master

@@ -1,0 +1,16 @@
+# platforms: [linux]
+# What a master and a minion both need: Salt's package repository, and Salt itself.
+{%- from 'salt/files/settings.jinja' import settings with context %}
+
+include:
+  - salt.repository
+
+{%- if settings.packages %}
+
+salt_common_package:
+  pkg.installed:
+    - name: {{ settings.common_package | json }}
+    - version: {{ salt['saltern.version_pattern'](settings.version) | json }}
+    - require:
+      - sls: salt.repository
+{%- endif %}

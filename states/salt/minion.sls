@@ -1,0 +1,42 @@
+# platforms: [linux]
+{%- from 'salt/files/settings.jinja' import settings with context %}
+{%- set minion = settings.minion %}
+
+include:
+  - salt
+
+salt_minion_config:
+  saltern.config:
+    - name: {{ (settings.config_dir ~ '/minion.d/minion.conf') | json }}
+    - options: {{ minion.config | json(sort_keys=False) }}
+    - user: {{ settings.user | json }}
+
+salt_minion_restart:
+  saltern.after_the_run:
+    - name: {{ minion.service.name | json }}
+    - control: {{ settings.service_control | json }}
+    - enabled: {{ minion.service.enabled | json }}
+    - watch:
+      - saltern: salt_minion_config
+
+{%- if settings.packages %}
+
+# After the config, because Debian starts a daemon as it installs it.
+salt_minion_package:
+  pkg.installed:
+    - name: salt-minion
+    - version: {{ salt['saltern.version_pattern'](settings.version) | json }}
+    - require:
+      - pkg: salt_common_package
+      - saltern: salt_minion_restart
+{%- endif %}
+
+{%- if settings.service_control == 'systemctl' %}
+
+salt_minion_service:
+  service.{{ 'running' if minion.service.enabled else 'disabled' }}:
+    - name: {{ minion.service.name | json }}
+    - enable: {{ minion.service.enabled | json }}
+    - require:
+      - saltern: salt_minion_restart
+{%- endif %}
