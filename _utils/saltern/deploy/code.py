@@ -75,8 +75,11 @@ def select(site: Site, code: Path, opts: Mapping[str, Any]) -> None:
     disk.write_if_changed(site.config / "code.conf", config, 0o644)
 
 
-def objection(site: Site, code: Path, opts: Mapping[str, Any]) -> str | None:
+def objection(site: Site, checkout: Path, opts: Mapping[str, Any]) -> str | None:
     """Speak up if, on this code, the master could not deploy the fix or would lose a source."""
+    code = copy(site, checkout)
+    if code.name == selected(site):
+        return None
     try:
         lost = set(
             isolated.call(try_loading, opts["conf_file"], str(code), library=code / "_utils")

@@ -143,9 +143,8 @@ class _Run:
 
     def objection(self, env: str, checkout: Path) -> str | None:
         """What speaks against a valid checkout, here and now."""
-        if env == BASE and (new := code.copy(self.site, checkout)).name != code.selected(self.site):
-            if reason := code.objection(self.site, new, self.opts):
-                return reason
+        if env == BASE and (reason := code.objection(self.site, checkout, self.opts)):
+            return reason
         old = self.deployed.get(env)
         if self.gate and old and self.touches_pillar(old, checkout.name):
             return self.gate(env, self.site.checkouts / old, checkout)

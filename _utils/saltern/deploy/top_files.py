@@ -49,7 +49,7 @@ def _render(text: str, undefined: type[jinja2.Undefined]) -> str | None:
 
 def _stand_in(word: str) -> type[jinja2.Undefined]:
     class StandIn(jinja2.ChainableUndefined):
-        def __call__(self, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+        def __call__(self, *_: Any, **__: Any) -> Any:
             return self
 
         def __str__(self) -> str:
