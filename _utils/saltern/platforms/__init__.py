@@ -1,12 +1,17 @@
-"""Declare where code runs, and refuse it elsewhere. The manual is docs/platforms.md."""
+"""Declare where code runs, and refuse it elsewhere. The manual is docs/platforms.md.
 
-from saltern.platforms.functions import declare, declared_by, platforms
-from saltern.platforms.header import Header, HeaderError, parse_header
-from saltern.platforms.rules import (
+Renderers load before `_utils` arrives, so they reach this package through the link
+`_renderers/_saltern_platforms`. Its imports are therefore relative, and never leave it.
+"""
+
+from .functions import declare, platforms
+from .header import Header, HeaderError, parse_header, read_header
+from .rules import (
     STATUS,
     DeclarationError,
     InvalidPlatform,
     Minion,
+    declared_by,
     refusal_message,
     refused_state,
 )
@@ -22,6 +27,7 @@ __all__ = [
     "declared_by",
     "parse_header",
     "platforms",
+    "read_header",
     "refusal_message",
     "refused_state",
 ]

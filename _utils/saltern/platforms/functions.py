@@ -7,10 +7,12 @@ import types
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from saltern.platforms.rules import (
+from .rules import (
+    BUILT_IN,
     DeclarationError,
     InvalidPlatform,
     Minion,
+    declared_by,
     normalize,
     refused_state,
 )
@@ -35,21 +37,16 @@ def declare(*names: str) -> None:
     declared = _checked(names)
     module = sys._getframe(1).f_globals
 
-    # The functions do not exist yet. Salt lists a module to collect them, after `__virtual__`:
-    # that is the one moment which the module's own `__init__` or `__virtual__` cannot displace.
-    def guard_all() -> list[str]:
-        del module["__dir__"]
-        for name, value in list(module.items()):
-            if _is_exported(name, value, module) and declared_by(value) is None:
-                module[name] = _guarded(value, declared)
-        return list(module)
+    # The functions do not exist yet. Salt asks a module for these optional attributes once it has
+    # run it and before it collects them. Its `__init__` hook would be lost to the module's own.
+    def guard_on_load(attribute: str) -> Any:
+        if attribute in ("__virtual_aliases__", "__load__") and module.pop("__getattr__", None):
+            for name, value in list(module.items()):
+                if _is_exported(name, value, module) and declared_by(value) is None:
+                    module[name] = _guarded(value, declared)
+        raise AttributeError(f"module {module['__name__']!r} has no attribute {attribute!r}")
 
-    module["__dir__"] = guard_all
-
-
-def declared_by(function: object) -> tuple[str, ...] | None:
-    """The platforms of a function such as `__salt__["x.y"]`, or None if it declares none."""
-    return getattr(function, "__platforms__", None)
+    module["__getattr__"] = guard_on_load
 
 
 def _checked(names: tuple[object, ...]) -> tuple[str, ...]:
@@ -65,7 +62,7 @@ def _is_exported(name: str, value: object, module: dict[str, Any]) -> bool:
 
 
 def _guarded(function: Function, declared: tuple[str, ...]) -> Function:
-    if "any" in declared and len(declared) == 1:
+    if "any" in declared and BUILT_IN.issuperset(declared):
         function.__platforms__ = declared  # type: ignore[attr-defined]
         return function
     module = inspect.unwrap(function).__globals__

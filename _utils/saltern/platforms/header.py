@@ -1,11 +1,8 @@
-"""The `# platforms: [...]` line among the leading comments of an SLS.
-
-The renderers reach this file through the link `_renderers/_saltern_header.py`, before `_utils`
-arrives. It must import nothing of Saltern's.
-"""
+"""The `# platforms: [...]` line among the leading comments of an SLS."""
 
 import difflib
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 MAX_LENGTH = 1000
@@ -27,6 +24,12 @@ class HeaderError(ValueError):
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(f"line {line}: {cause}")
         self.line, self.cause = line, cause
+
+
+def read_header(path: str | Path) -> Header | None:
+    """The header of the SLS file at the path. Bad encoding is left for its renderer to report."""
+    with open(path, "rb") as stream:
+        return parse_header(stream.read().decode(errors="replace"))
 
 
 def parse_header(text: str) -> Header | None:

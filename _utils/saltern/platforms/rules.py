@@ -1,14 +1,16 @@
 """Which platforms there are, which of them a minion is, and how a refusal reads.
 
-Grains, renderers and executors load before `_utils` arrives, so each of those folders holds a
-link to this file, `_saltern_rules.py`. It must import nothing of Saltern's.
+Grains and executors load before `_utils` arrives, so each of their folders holds a link to this
+file, `_saltern_rules.py`. It must import nothing of Saltern's.
 """
 
 import difflib
 import fnmatch
+import inspect
+import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import salt.utils.data
 from salt.exceptions import CommandExecutionError
@@ -18,7 +20,10 @@ UNDECLARED_STATUS = "failure_undeclared_platform"
 
 _UNIX = {"linux", "macos", "freebsd", "netbsd", "openbsd", "dragonfly", "solaris", "aix"}
 _VSPHERE = {"vcenter", "datacenter", "cluster", "esxi", "vm"}
-_LINUX_FAMILIES = {"debian", "redhat", "suse", "arch", "gentoo", "alpine", "nixos", "void"}
+_LINUX_FAMILIES = {
+    *("alpine", "arch", "debian", "gentoo", "mandriva", "nilinuxrt", "nixos", "redhat"),
+    *("slackware", "suse", "void"),
+}
 _PROXIES = {
     *("arista_pyeapi", "chronos", "cimc", "cisconso", "deltaproxy", "docker", "dummy", "fx2"),
     *("junos", "marathon", "napalm", "netmiko", "nxos", "nxos_api", "panos", "philips_hue"),
@@ -48,6 +53,8 @@ _MEANT = {
     "posix": "unix",
     "vmware": "vsphere",
 }
+# No setting can refuse these: they are how an administrator finds and repairs a wrong one.
+_ALWAYS_ALLOWED = ("saltutil.", "saltern.", "config.", "pillar.", "grains.", "sys.", "test.ping")
 _NAME = re.compile(r"[a-z0-9][a-z0-9_.-]*")
 
 
@@ -59,6 +66,13 @@ class InvalidPlatform(CommandExecutionError):
 
 class DeclarationError(CommandExecutionError):
     """A declaration or a setting that cannot be understood."""
+
+
+class Objection(NamedTuple):
+    """What there is to say against running something. Without a status it is only a warning."""
+
+    message: str
+    status: str | None = None
 
 
 def detect(grains: Mapping[str, Any], opts: Mapping[str, Any]) -> str:
@@ -77,6 +91,18 @@ def detect(grains: Mapping[str, Any], opts: Mapping[str, Any]) -> str:
 def normalize(names: Iterable[object]) -> tuple[str, ...]:
     """Declared names in lower case, each once."""
     return tuple(dict.fromkeys(str(name).strip().lower() for name in names))
+
+
+def declared_by(function: object) -> tuple[str, ...] | None:
+    """The platforms of a function such as `__salt__["x.y"]`, or None if it declares none."""
+    return getattr(function, "__platforms__", None)
+
+
+def is_synced(function: Any, opts: Mapping[str, Any]) -> bool:
+    """Whether the function came by Salt's sync, and not with Salt or an installed extension."""
+    path = getattr(inspect.unwrap(function), "__globals__", {}).get("__file__") or ""
+    folder = opts.get("extension_modules")
+    return bool(folder) and path.startswith(os.path.join(str(folder), ""))
 
 
 def refusal_message(subject: str, declared: Iterable[str], platform: str) -> str:
@@ -142,26 +168,53 @@ class Minion:
         known = {*BUILT_IN, *self._site_platforms(), self.platform, self._family()}
         return sorted(name for name in known if name and self._is(name, ()))
 
-    def on_undeclared(self) -> str:
-        """The setting saltern.undeclared: "warn", "silent" or "error"."""
-        value = str(next(iter(self._setting("undeclared")), "warn")).lower()
-        if value not in ("warn", "silent", "error"):
-            raise DeclarationError(f"saltern.undeclared is {value!r}; use warn, silent or error")
-        return value
+    def check_sls(self, sls: str, declared: Iterable[str] | None) -> Objection | None:
+        """Judge an SLS by its header's names."""
+        subject = f"SLS {sls!r}"
+        if declared is None:
+            return self._undeclared(subject, "Start it with a line such as '# platforms: [linux]'")
+        refusal = self.refusal(subject, declared)
+        return Objection(refusal, STATUS) if refusal else None
+
+    def check_function(self, kind: str, name: str, function: Any) -> Objection | None:
+        """Judge a function of the kind "module" or "state" by the settings and its declaration."""
+        assigned, own = self.assigned(kind, name), declared_by(function)
+        for declared in (assigned, own):
+            if declared is not None and (refusal := self.refusal(name, declared)):
+                return Objection(refusal, STATUS)
+        if assigned or own or name.startswith(_ALWAYS_ALLOWED):
+            return None
+        if not is_synced(function, self._sources[0]):
+            return None
+        subject = f"{'State' if kind == 'state' else 'Execution'} module {name.split('.')[0]!r}"
+        return self._undeclared(subject, 'Add a line such as declare("linux") to it')
 
     def assigned(self, kind: str, function: str) -> tuple[str, ...] | None:
         """What saltern.module_platforms or saltern.state_platforms declares for a function.
 
         `kind` is "module" or "state". The function's own name wins, then the longest pattern.
         """
-        table = self._table(f"{kind}_platforms")
-        found = [
-            key for key in table if fnmatch.fnmatchcase(function, key if "." in key else f"{key}.*")
-        ]
-        if not found:
+        if kind == "module" and function.startswith(_ALWAYS_ALLOWED):
             return None
-        names = table[max(found, key=lambda key: (key == function, len(key)))]
-        return normalize(names if isinstance(names, list | tuple) else [names])
+        table = self.assigned_patterns(kind)
+        found = [pattern for pattern in table if fnmatch.fnmatchcase(function, pattern)]
+        return table[max(found, key=lambda key: (key == function, len(key)))] if found else None
+
+    def assigned_patterns(self, kind: str) -> dict[str, tuple[str, ...]]:
+        """The whole of that setting, with a module's name spelled as `name.*`."""
+        return {
+            key if "." in key else f"{key}.*": normalize(_as_list(names))
+            for key, names in self._table(f"{kind}_platforms").items()
+        }
+
+    def _undeclared(self, subject: str, remedy: str) -> Objection | None:
+        mode = str(next(iter(self._setting("undeclared")), "warn")).lower()
+        message = f"{subject} declares no platforms. {remedy}."
+        if mode == "error":
+            return Objection(f"{UNDECLARED_STATUS}: {message}", UNDECLARED_STATUS)
+        if mode not in ("warn", "silent"):
+            raise DeclarationError(f"saltern.undeclared is {mode!r}; use warn, silent or error")
+        return Objection(message) if mode == "warn" else None
 
     def _is(self, name: str, within: tuple[str, ...]) -> bool:
         if name in ("any", self.platform, self._family()):
@@ -170,11 +223,8 @@ class Minion:
             return self.platform in {"unix": _UNIX, "vsphere": _VSPHERE}.get(name, ())
         if name in within:
             raise DeclarationError(f"saltern.platforms defines {name!r} by itself")
-        rules = self._site_platforms()[name]
-        return any(
-            self._meets(rule, (*within, name))
-            for rule in (rules if isinstance(rules, list | tuple) else [rules])
-        )
+        rules = _as_list(self._site_platforms()[name])
+        return any(self._meets(rule, (*within, name)) for rule in rules)
 
     def _meets(self, rule: object, within: tuple[str, ...]) -> bool:
         if rule is None or isinstance(rule, bool):
@@ -217,3 +267,7 @@ class Minion:
             values.append(source.get(f"saltern.{name}"))
             values.append(nested.get(name) if isinstance(nested, Mapping) else None)
         return [value for value in values if value is not None]
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]

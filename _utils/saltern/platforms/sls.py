@@ -1,0 +1,52 @@
+"""The check that the gate renderers make before they render a state SLS."""
+
+import io
+import json
+from typing import Any
+
+from salt.exceptions import SaltRenderError
+
+from .header import HeaderError, read_header
+from .rules import DeclarationError, Minion
+from .run import Run
+
+# The stage after one of these expects text.
+_TEMPLATE_ENGINES = ("jinja", "mako")
+
+
+def check(renderer: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Return what stands in for a refused SLS, or None to let the renderer go on.
+
+    Every stage of a pipe asks, and reads the file itself, so all give the same answer.
+    """
+    path = kwargs.get("tmplpath")
+    if not path or path == ":string:":
+        return None
+    call = dict(zip(("data", "saltenv", "sls"), args, strict=False), **kwargs)
+    saltenv, sls = call.get("saltenv", "base"), call.get("sls", "")
+    grains, opts, pillar = (_value(renderer[n]) for n in ("__grains__", "__opts__", "__pillar__"))
+    minion = Minion(grains, opts, pillar)
+    run = Run.current(minion, kwargs["rendered_sls"])
+    header = None
+    try:
+        header = read_header(path)
+        objection = minion.check_sls(sls, header.platforms if header else None)
+    except HeaderError as error:
+        raise SaltRenderError(str(error)) from None
+    except DeclarationError as error:
+        raise SaltRenderError(f"line {header.line}: {error}" if header else str(error)) from None
+    if objection is None:
+        return None
+    if objection.status is None:
+        run.warn(objection.message)
+        return None
+    arguments = [{"name": sls}, {"comment": objection.message}, {"status": objection.status}]
+    high = {f"{objection.status}:{saltenv}:{sls}": {"saltern.refused": arguments}}
+    if renderer["__name__"].endswith(_TEMPLATE_ENGINES):
+        return io.StringIO(json.dumps(high, ensure_ascii=False))
+    return high
+
+
+def _value(dunder: Any) -> Any:
+    """The object behind a loader's proxy, which means something else in each loader."""
+    return dunder.value() if hasattr(dunder, "value") else dunder

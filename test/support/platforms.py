@@ -1,0 +1,91 @@
+"""A masterless minion that runs through Salt's loader in this process, or as `salt-call`."""
+
+import getpass
+import json
+import subprocess
+
+import salt.config
+import salt.loader
+import salt.pillar
+
+from support import REPO, write_tree
+from support.estate import BIN
+
+DEBIAN = {"kernel": "Linux", "os": "Debian", "os_family": "Debian", "osrelease": "12"}
+
+
+class Site:
+    """`files` are named `states/...` and `pillar/...`; `extmods/...` are as good as synced."""
+
+    def __init__(self, root, files, *, gate=True, grains=None, **options):
+        self.root = write_tree(root, files)
+        self.grains = {"id": "web1", **DEBIAN, "platform": "linux", **(grains or {})}
+        options = {
+            "id": "web1",
+            "root_dir": str(root),
+            "user": getpass.getuser(),
+            "master": "127.0.0.1",
+            "file_client": "local",
+            "enable_fqdns_grains": False,
+            "file_roots": {"base": [str(root / "states")]},
+            "pillar_roots": {"base": [str(root / "pillar")]},
+            "extension_modules": "/extmods",  # Salt puts `root_dir` before it.
+            "module_dirs": [str(REPO)] if gate else [],
+            # Under `module_dirs` Salt would take the repository's `states` for its `_states`.
+            "states_dirs": [str(REPO / "_states")] if gate else [],
+            **options,
+        }
+        self.config = root / ("gated" if gate else "plain")
+        write_tree(self.config, {"minion": json.dumps(options)})
+        self._opts = self._functions = None
+
+    @classmethod
+    def fresh(cls, root, files, **options):
+        """A minion that has none of Saltern's code until it syncs."""
+        roots = {"base": [str(root / "states"), str(REPO / "states")]}
+        return cls(root, files, gate=False, **{"file_roots": roots, **options})
+
+    @property
+    def opts(self):
+        if self._opts is None:
+            opts = salt.config.minion_config(str(self.config / "minion"))
+            (self.root / "var/cache/salt/minion").mkdir(parents=True, exist_ok=True)
+            opts["grains"] = self.grains
+            opts["pillar"] = salt.pillar.Pillar(opts, self.grains, "web1", None).compile_pillar()
+            self._opts = opts
+        return self._opts
+
+    @property
+    def functions(self):
+        if self._functions is None:
+            self._functions = salt.loader.minion_mods(self.opts, utils=salt.loader.utils(self.opts))
+        return self._functions
+
+    def call(self, name, /, *args, **kwargs):
+        """Call a function as a job does, through the default executor."""
+        execute = salt.loader.executors(self.opts, self.functions)["direct_call.execute"]
+        return execute(self.opts, {"fun": name}, self.functions[name], args, kwargs)
+
+    def apply(self, sls, **kwargs):
+        return by_id(self.call("state.sls", sls, concurrent=True, **kwargs))
+
+    def salt_call(self, *args):
+        """Return the exit code and the return of a real `salt-call`."""
+        argv = [BIN / "salt-call", "-c", self.config, "--out=json", "--retcode-passthrough", *args]
+        done = subprocess.run(argv, capture_output=True, text=True, timeout=400, check=False)
+        assert done.stdout.strip(), done.stderr
+        return done.returncode, json.loads(done.stdout)["local"]
+
+
+def by_id(result):
+    """The returns of a state run by their IDs."""
+    assert isinstance(result, dict), result
+    return {tag.split("_|-")[1]: state for tag, state in result.items()}
+
+
+def results(run):
+    return {name: state["result"] for name, state in run.items()}
+
+
+def warnings(run):
+    return [warning for state in run.values() for warning in state.get("warnings", ())]
