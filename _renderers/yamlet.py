@@ -1,0 +1,20 @@
+"""YAML with `!include` and `!read`. See docs/tower.md."""
+
+from typing import Any
+
+from saltern.pillar.tower import outside
+
+
+def render(source: Any, saltenv: str = "base", sls: str = "", **options: Any) -> Any:
+    """Parse YAML in which tags pull in other files, relative to this one.
+
+    .. code-block:: yaml
+
+        #!jinja|yamlet
+        nginx:
+          config: !include files/nginx.conf
+          certificate: !read files/site.der
+    """
+    text = source if isinstance(source, str) else source.read()
+    path, renderers = options.get("tmplpath"), options.get("renderers")
+    return outside.yamlet(text, path, renderers, options.get("context"))

@@ -1,0 +1,80 @@
+"""The data of earlier pillars, and the two ways in which Salt's handling of it needs help.
+
+Salt merges what an external pillar returns over what it was given, so a return value cannot
+delete. And a masterless Salt 3008 starts each compile from the previous compile's final pillar.
+"""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from saltern.pillar.request import Request
+
+
+def forget_previous_compile(request: Request) -> dict[str, Any]:
+    """Take what is left of the last compile out of the incoming data.
+
+    After another external pillar, its data and the leftovers cannot be told apart. Then they
+    stay, and are returned for `drop_repeats`.
+    """
+    if not request.opts.get("pillar") or "saltern.forgot" in request.context:
+        return {}
+    variables = _salts_compile()
+    if "pillar" not in variables or variables["self"].opts.get("ext_pillar_first"):
+        return {}
+    compiler, from_roots = variables["self"], variables["pillar"]
+    previous = compiler.opts.get("pillar") or {}
+    leftovers = {key: value for key, value in previous.items() if key not in from_roots}
+    if request.pillar is not getattr(compiler, "pillar_data", None):
+        return leftovers
+    for key in leftovers:
+        request.pillar.pop(key, None)
+    request.context["saltern.forgot"] = True
+    return {}
+
+
+def drop_repeats(result: dict[Any, Any], incoming: Any, leftovers: Mapping[Any, Any]) -> None:
+    """Where a list was appended to its own value from the last compile, keep the new part."""
+    for key, old in leftovers.items():
+        new, given = result.get(key), incoming.get(key)
+        if isinstance(old, dict) and isinstance(new, dict) and isinstance(given, dict):
+            drop_repeats(new, given, old)
+        elif isinstance(new, list) and given == old == new[: len(old or ())] != new:
+            del new[: len(old)]
+
+
+def make_room(request: Request, result: Mapping[Any, Any]) -> None:
+    """Change the incoming data so that merging the result over it gives exactly the result."""
+    removed = [key for key in request.pillar if key not in result]
+    _prune(request.pillar, result)
+    if removed:
+        # Salt 3008 also keeps the top-level keys of pillar_roots apart, and puts them back.
+        kept = getattr(_salts_compile().get("self"), "pillar_data", {})
+        for key in removed:
+            kept.pop(key, None)
+
+
+def _prune(incoming: dict[Any, Any], result: Mapping[Any, Any]) -> None:
+    for key, old in list(incoming.items()):
+        if key not in result:
+            del incoming[key]
+        elif isinstance(old, (dict, list)) and old != result[key]:
+            # Not in place: YAML aliases in pillar_roots share their containers.
+            if isinstance(old, dict) and isinstance(result[key], dict):
+                incoming[key] = dict(old)
+                _prune(incoming[key], result[key])
+            else:
+                incoming[key] = result[key]
+
+
+def _salts_compile() -> Mapping[str, Any]:
+    """The variables of the `Pillar.compile_pillar` that called us. Salt passes on neither."""
+    frame: Any = sys._getframe()
+    while frame:
+        if (
+            frame.f_code.co_name == "compile_pillar"
+            and frame.f_globals["__name__"] == "salt.pillar"
+        ):
+            return frame.f_locals
+        frame = frame.f_back
+    return {}

@@ -1,0 +1,135 @@
+"""Jinja, compiled once per text. Variables and imported modules never outlive a Scope."""
+
+import copy
+import hashlib
+import os
+from collections.abc import Callable, MutableMapping, Sequence
+from types import CodeType
+from typing import Any, NoReturn
+
+import jinja2
+import salt.utils.data
+from jinja2 import nodes
+from jinja2.loaders import split_template_path
+
+from saltern.pillar import documents, failures, files, limits
+from saltern.pillar.cache import Cache
+from saltern.pillar.errors import PillarError
+from saltern.pillar.trace import Trace
+
+_compiled: Cache[CodeType] = Cache(12)
+
+
+def with_cached_yaml(environment: jinja2.Environment) -> jinja2.Environment:
+    """Make `import_yaml` and `load_yaml` use the engine's cache, limits and discreet errors."""
+    environment.filters["load_yaml"] = _load_yaml
+    return environment
+
+
+def is_plain(source: str) -> bool:
+    """Whether Jinja, with its usual delimiters, would find nothing to do."""
+    return "{" not in source or not ("{{" in source or "{%" in source or "{#" in source)
+
+
+class Scope(jinja2.BaseLoader):
+    """Renders with one set of global variables, and imports from one list of folders.
+
+    With `relative`, a name that starts with `./` or `../` is relative to the importing template.
+    """
+
+    def __init__(
+        self,
+        shared: jinja2.Environment,
+        variables: dict[str, Any],
+        folders: Sequence[str],
+        trace: Trace | None,
+        *,
+        relative: bool = False,
+    ) -> None:
+        self.imported: list[str] = []
+        self._shared, self._folders, self._trace = shared, folders, trace
+        self._files: dict[str, str] = {}
+        self._environment: Any = copy.copy(shared)
+        self._environment.globals = {**shared.globals, **variables}
+        self._environment.loader = self
+        self._environment.cache = {}
+        if relative:
+            vars(self._environment)["join_path"] = _join_relative
+
+    def render(self, source: str, path: str, variables: dict[str, Any] | None = None) -> str:
+        """Render the text of a file. Imported templates do not see these variables."""
+        try:
+            template = self._template(source, path, self._environment.globals)
+            pieces, size = [], 0
+            for piece in template.root_render_func(template.new_context(variables)):
+                pieces.append(piece)
+                size += len(piece)
+                if size > limits.FILE_SIZE:
+                    raise PillarError(f"renders to more than {limits.FILE_SIZE >> 20} MiB")
+            return "".join(pieces)
+        except Exception as error:
+            raise failures.explain(error, path, self._files) from None
+
+    def load(
+        self,
+        environment: jinja2.Environment,
+        name: str,
+        globals: MutableMapping[str, Any] | None = None,
+    ) -> jinja2.Template:
+        """Jinja calls this for `import`, `include` and `extends`."""
+        for folder in self._folders:
+            path = os.path.join(folder, *split_template_path(name))
+            source = files.read(path)
+            if source is not None:
+                self.imported.append(source)
+                if self._trace:
+                    self._trace.loaded(os.path.normpath(path), "import", name)
+                return self._template(source, path, globals or {}, name)
+        raise jinja2.TemplateNotFound(name)
+
+    def _template(
+        self, source: str, path: str, variables: MutableMapping[str, Any], name: str | None = None
+    ) -> jinja2.Template:
+        key = (self._shared, source, name)
+        code = _compiled.get(key)
+        if code is None:
+            try:
+                code = _compile(self._environment, source, name)
+            except jinja2.TemplateSyntaxError as error:
+                raise failures.explain(error, path) from None
+            _compiled.put(key, code, 4000 + 3 * len(source) + 600 * source.count("{"))
+        self._files[code.co_filename] = path
+        return jinja2.Template.from_code(self._environment, code, variables)
+
+
+def _compile(environment: jinja2.Environment, source: str, name: str | None) -> CodeType:
+    tree = environment.parse(source, name)
+    # Jinja runs a filter on constants while compiling. Cached, `16 | random_str` would then be
+    # the same for every minion, and `'/a/file' | file_hashsum` would never change.
+    for node in tree.find_all((nodes.Filter, nodes.Test)):
+        vars(node)["as_const"] = _not_constant
+    # Named by content, not by path, so that the code serves every checkout.
+    digest = hashlib.sha256(source.encode(errors="replace")).hexdigest()[:16]
+    return environment.compile(tree, name, f"<template {digest}>")
+
+
+def _not_constant(*_: Any) -> NoReturn:
+    raise nodes.Impossible
+
+
+def _join_relative(name: str, parent: str | None) -> str:
+    if name.startswith(("./", "../")):
+        return os.path.normpath(os.path.join(os.path.dirname(parent or ""), name))
+    return name
+
+
+def _load_yaml(value: Any) -> Any:
+    if not isinstance(value, (str, bytes, jinja2.environment.TemplateModule, jinja2.Undefined)):
+        raise PillarError(f"load_yaml needs text, not a {type(value).__name__}")
+    text = value.decode() if isinstance(value, bytes) else str(value)
+    try:
+        data = documents.parse(text, None, rendered=True)
+    except PillarError as error:
+        raise PillarError(f"{error.cause} (line {error.line} of the loaded text)") from None
+    decode: Callable[[Any], Any] = salt.utils.data.decode
+    return decode(data) if "!!" in text else data

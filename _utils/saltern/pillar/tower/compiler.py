@@ -1,0 +1,265 @@
+"""Walks the top files, finds and loads what they name, and merges it in order."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from saltern import environments
+from saltern.pillar import earlier, files, layers, limits, origins, paths, yaml_base
+from saltern.pillar.errors import MissingFileError, PillarError
+from saltern.pillar.layers import MARKER, MERGE_LAST, Origin
+from saltern.pillar.references import References
+from saltern.pillar.request import Request
+from saltern.pillar.simple_yaml import Tag
+from saltern.pillar.tower import matchers, merge
+from saltern.pillar.tower.api import Tower
+from saltern.pillar.tower.rendering import Page, Renderer
+from saltern.pillar.trace import Key, Miss, Quirk
+
+log = logging.getLogger(__name__)
+
+
+def compile(request: Request, tops: Sequence[Any]) -> dict[str, Any]:
+    """The incoming pillar with the top files applied. What they remove leaves `request.pillar`."""
+    leftovers = earlier.forget_previous_compile(request)
+    compiler = _Compiler(request)
+    for top in tops:
+        if not isinstance(top, str):
+            raise PillarError("a tower top file must be a path")
+        compiler.run(top)
+    result = dict(compiler.tower)
+    if compiler.references:
+        compiler.references.resolve(result, None, request.trace)
+    earlier.drop_repeats(result, request.pillar, leftovers)
+    earlier.make_room(request, result)
+    # The compiler and the tower refer to each other; do not leave the data to the collector.
+    compiler.tower.clear()
+    return result
+
+
+class _Compiler:
+    def __init__(self, request: Request) -> None:
+        self.request, self.trace = request, request.trace
+        self.binds_around_references = request.references
+        self.references = (
+            References(request.pillar, request.grains, request.minion_id)
+            if self.binds_around_references
+            else None
+        )
+        environment = str(request.opts.get("pillarenv") or "base")
+        self.tower = Tower(yaml_base.copy(request.pillar), request.minion_id, environment, self)
+        self.renderer = Renderer(request, self.tower, self.references)
+        self._loaded: set[str] = set()
+        self._depth = 0
+
+    def run(self, top: str) -> None:
+        path = self.request.resolve(top)
+        source = files.read(path)
+        if source is None:
+            raise PillarError("the tower top file does not exist", path)
+        page = Page(path, source, base=os.path.dirname(path), why="top")
+        with self.trace.loading(path, "top") if self.trace else contextlib.nullcontext():
+            section, items = self._section(page, per_branch=environments.PLACEHOLDER in top)
+            for index, item in enumerate(items):
+                if isinstance(item, dict):
+                    for target, entries in item.items():
+                        self._match(page, (section, index, target), entries)
+                else:
+                    self._entry(page, (section, index), item, None)
+        if self.request.opts.get("salt_tower.enable_inventory"):
+            self.tower.pop("inventory", None)
+
+    def _section(self, page: Page, *, per_branch: bool) -> tuple[str, list[Any]]:
+        top, name = self.renderer.render(page), self.tower.env
+        if not isinstance(top, dict):
+            problem = "it is not a mapping of environments"
+        else:
+            sections = {str(key): items for key, items in top.items()}
+            if per_branch and name not in sections:
+                name = "base"
+            if isinstance(sections.get(name), list):
+                return name, sections[name]
+            problem = f"it has no list for the environment {name!r}"
+        log.warning("The tower top file %s gives nothing: %s", page.file, problem)
+        self._quirk("empty-top", f"the top file gives nothing: {problem}", page)
+        return name, []
+
+    def _match(self, page: Page, key: Key, entries: Any) -> None:
+        target = key[-1]
+        if not isinstance(entries, list):
+            raise page.error(f"the entries of a matcher must be a list, not {_kind(entries)}", key)
+        try:
+            matched = matchers.matches(target, self.request, self.tower)
+        except PillarError as error:
+            raise error.at(page.file, page.line(key)) from None
+        except Exception as error:
+            raise page.error(
+                f"the matcher {target!r} failed: {type(error).__name__}", key
+            ) from None
+        if matched:
+            for index, entry in enumerate(entries):
+                self._entry(page, (*key, index), entry, target)
+        elif matched is None:
+            log.error("%s: %r is not a valid matcher", page.file, target)
+            self._quirk("invalid-matcher", f"{target!r} is invalid, so never matches", page, key)
+
+    def _entry(self, page: Page, key: Key, entry: Any, target: str | None) -> None:
+        if isinstance(entry, dict):
+            origin = Origin(page.file, page.source, page.yaml, key)
+            if "include" in entry:
+                self._quirk("inline-include", "in inline data, include is a plain key", page, key)
+            if self.references:
+                self.references.watch(entry, page.file)
+            self._merge(entry, origin, simple=page.simple and "!optional" not in page.source)
+        elif isinstance(entry, (str, Tag)):
+            optional = isinstance(entry, Tag)
+            name = entry.value if isinstance(entry, Tag) else entry
+            why = ("entry", name) if target is None else ("matcher", target)
+            self._load(name, page.base, None, page, key, why, optional=optional)
+        else:
+            raise page.error(f"an entry must be a path or a mapping, not {_kind(entry)}", key)
+
+    def _load(
+        self,
+        name: str,
+        base: str | None,
+        cwd: str | None,
+        page: Page,
+        key: Key,
+        why: tuple[str, str],
+        *,
+        optional: bool = False,
+    ) -> None:
+        """Load what a name stands for. `page` and `key` are where the name is written."""
+        try:
+            found = self._find(name, base, cwd, page)
+        except PillarError as error:
+            raise error.at(page.file, page.line(key)) from None
+        if not found:
+            if self.trace:
+                dynamic = "{" in name or name not in page.source
+                self.trace.misses.append(Miss(name, page.file, page.line(key), optional, dynamic))
+            if not optional and self.request.opts.get("salt_tower.raise_on_missing_files"):
+                raise MissingFileError(f"File not found: {name}", page.file, page.line(key))
+        for path, source in found:
+            normal = os.path.normpath(path)
+            if normal in self._loaded:
+                log.warning("%s is skipped: it is already loaded", normal)
+                self._quirk("loaded-twice", f"{normal} is already loaded, so skipped", page, key)
+                continue
+            self._loaded.add(normal)
+            if self.trace:
+                with self.trace.loading(normal, *why, page.line(key)):
+                    self._load_file(Page(path, source, base=base))
+            else:
+                self._load_file(Page(path, source, base=base))
+
+    def _find(
+        self, name: str, base: str | None, cwd: str | None, page: Page
+    ) -> list[tuple[str, str]]:
+        """The path and the text of each file that a name stands for."""
+        folder = (cwd if cwd and name.startswith(("./", "../")) else base) or "."
+        if "{" in name or "}" in name:
+            name = self.tower.format(name)
+        self.renderer.confine(name, folder, page)
+        path = os.path.join(folder, name)
+        if files.has_wildcard(name):
+            pattern = paths.with_literal_id(name, self.request.minion_id)
+            if found := _existing(files.glob(folder, pattern)):
+                return found
+        every_sls = self.request.opts.get("salt_tower.include_directory_mode") == "all-sls"
+        if every_sls and (found := _existing(files.glob(path, "*.sls"))):
+            return found
+        for candidate in (path, f"{path}.sls", f"{path}/init.sls"):
+            if (source := files.read(candidate)) is not None:
+                return [(candidate, source)]
+        return []
+
+    def _load_file(self, page: Page) -> None:
+        data = self.renderer.render(page)
+        if not isinstance(data, dict):
+            if data is not None:
+                log.warning("%s is skipped: it does not hold a mapping", page.file)
+                self._quirk("not-a-mapping", "the file is skipped", page)
+            return
+        if "include" in data:
+            self._include(data.pop("include"), page)
+        if self.references and (not page.simple or "${" in (page.yaml or "")):
+            self.references.watch(data, page.file)
+        self._merge(data, page, simple=page.simple)
+
+    def _include(self, names: Any, page: Page) -> None:
+        self._depth += 1
+        if self._depth > limits.INCLUDE_DEPTH:
+            raise page.error(f"includes are over {limits.INCLUDE_DEPTH} deep", ("include",))
+        for index, name in enumerate(names if isinstance(names, list) else [names]):
+            key = ("include", index)
+            if not isinstance(name, str):
+                raise page.error(f"an include must be a path, not {_kind(name)}", key)
+            self._load(name, page.base, os.path.dirname(page.file), page, key, ("include", name))
+        self._depth -= 1
+
+    def _merge(self, data: dict[Any, Any], origin: Origin, *, simple: bool) -> None:
+        if simple and not (self.trace and self.trace.keys):
+            layers.merge_unmarked(self.tower, data)
+            return
+        layers.check_strategies(data, origin.error, in_lists=True)
+        if self.trace:
+            origin = Origin(
+                os.path.normpath(origin.file), origin.source, origin.yaml, origin.prefix
+            )
+            with origins.watching(self.trace, "tower", self.tower, data, origin):
+                merge.into(self.tower, data)
+        else:
+            merge.into(self.tower, data)
+
+    def _quirk(self, kind: str, message: str, page: Page, key: Key = ()) -> None:
+        if self.trace:
+            file = os.path.normpath(page.file)
+            self.trace.quirks.append(Quirk(kind, message, file, page.line(key)))
+
+    def update(self, data: Any, strategy: str | None) -> None:
+        if not isinstance(data, dict):
+            raise TypeError(f"cannot merge {_kind(data)} into the pillar")
+        file = self.renderer.open[-1].file
+        data = yaml_base.copy(data)
+        if self.references:
+            self.references.watch(data, file)
+        if strategy is None:
+            with self._replacing(data, Origin(file)):
+                dict.update(self.tower, data)
+            return
+        if strategy != MERGE_LAST:
+            data.setdefault(MARKER, strategy)
+        self._merge(data, Origin(file), simple=False)
+
+    def _replacing(self, data: dict[Any, Any], origin: Origin) -> Any:
+        if not self.trace:
+            return contextlib.nullcontext()
+        as_if = {key: _overwriting(value) for key, value in data.items()}
+        return origins.watching(self.trace, "tower", self.tower, as_if, origin)
+
+    def lookup(self, name: str, base: str | None, cwd: str | None) -> list[str]:
+        return [path for path, _ in self._find(name, base, cwd, self.renderer.open[-1])]
+
+    def load_for_template(
+        self, name: str, base: str | None, cwd: str | None, optional: bool
+    ) -> None:
+        page = self.renderer.open[-1]
+        self._load(name, base, cwd, page, (), ("include", name), optional=optional)
+
+
+def _existing(candidates: list[str]) -> list[tuple[str, str]]:
+    return [(path, source) for path in candidates if (source := files.read(path)) is not None]
+
+
+def _overwriting(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {**value, MARKER: layers.OVERWRITE}
+    return [{MARKER: layers.OVERWRITE}, *value] if isinstance(value, list) else value
+
+
+def _kind(value: Any) -> str:
+    return "null" if value is None else f"a {type(value).__name__}"

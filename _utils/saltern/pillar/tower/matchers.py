@@ -1,0 +1,114 @@
+"""Salt's compound matchers, parsed once, and evaluated without a loader."""
+
+import fnmatch
+import functools
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import salt.loader
+import salt.matchers.ipcidr_match
+import salt.matchers.list_match
+import salt.utils.data
+import salt.utils.minions
+
+from saltern.pillar import files
+from saltern.pillar.errors import PillarError
+from saltern.pillar.lookup import traverse
+from saltern.pillar.request import Request
+
+Term = Callable[[Request, dict[str, Any]], Any]
+
+_OPERATORS = ("and", "or", "not", "(", ")")
+_SCALARS = (str, int, float, bool)
+
+
+def matches(target: object, request: Request, pillar: dict[str, Any]) -> bool | None:
+    """Whether the minion matches. None is for an invalid expression, which Salt reads as no."""
+    if not isinstance(target, str):
+        return None
+    if "N@" in target:
+        target = _with_nodegroups(target, request.opts.get("nodegroups") or {})
+    words = _parse(target)
+    if len(words) == 1 and not isinstance(words[0], str):
+        return bool(words[0](request, pillar))
+    answers = (word if isinstance(word, str) else bool(word(request, pillar)) for word in words)
+    return _evaluate(tuple(answers))
+
+
+def _with_nodegroups(target: str, nodegroups: Mapping[str, Any]) -> tuple[str, ...]:
+    words: list[str] = []
+    for word in target.split():
+        if word.startswith("N@") and word[2:]:
+            words += map(str, salt.utils.minions.nodegroup_comp(word[2:], nodegroups))
+        else:
+            words.append(word)
+    return tuple(words)
+
+
+@functools.lru_cache(maxsize=4096)
+def _parse(target: str | tuple[str, ...]) -> tuple[str | Term, ...]:
+    parsed: list[str | Term] = []
+    for word in target.split() if isinstance(target, str) else target:
+        if word == "not" and parsed and parsed[-1] not in ("and", "or", "("):
+            parsed.append("and")
+        parsed.append(word if word in _OPERATORS else _term(word))
+    return tuple(parsed)
+
+
+@functools.lru_cache(maxsize=4096)
+def _evaluate(words: tuple[str | bool, ...]) -> bool | None:
+    """Salt's grammar is Python's. Only the five operators, True and False can get here."""
+    try:
+        return bool(eval(" ".join(map(str, words)), {"__builtins__": {}}))
+    except (SyntaxError, TypeError):
+        return None
+
+
+def _term(word: str) -> Term:
+    target = salt.utils.minions.parse_target(word)
+    engine, pattern, delimiter = target["engine"], target["pattern"], target["delimiter"] or ":"
+    if engine in (None, "E"):
+        try:
+            expression = re.compile(pattern if engine else fnmatch.translate(word))
+        except re.error as error:
+            raise PillarError(f"the matcher {word!r} is invalid: {error.msg}") from None
+        return lambda request, _: expression.match(request.minion_id)
+    if engine in "GPIJ":
+        test = _data_test(pattern, delimiter, regex=engine in "PJ")
+        if engine in "GP":
+            return lambda request, _: test(request.grains)
+        return lambda _, pillar: test(pillar)
+    if engine == "L":
+        return lambda request, _: salt.matchers.list_match.match(pattern, {"id": request.minion_id})
+    if engine == "S":
+        match = salt.matchers.ipcidr_match.match
+        return lambda request, _: match(pattern, {"grains": request.grains})
+    return functools.partial(_ask_salt, word)
+
+
+def _data_test(pattern: str, delimiter: str, *, regex: bool) -> Callable[[Any], bool]:
+    def general(data: Any) -> bool:
+        return salt.utils.data.subdict_match(data, pattern, delimiter, regex_match=regex)
+
+    key, found, wanted = pattern.partition(delimiter)
+    if regex or not found or key == "*" or delimiter in wanted or files.has_wildcard(wanted):
+        return general
+    wanted = wanted.lower()
+
+    def equals(data: Any) -> bool:
+        """`G@roles:web`, the bulk of a top file, on a word or a list of words."""
+        value = traverse(data, key, (), delimiter)
+        for item in value if isinstance(value, (list, tuple)) else (value,):
+            if not isinstance(item, _SCALARS):
+                return general(data)
+            if str(item).lower() == wanted:
+                return True
+        return False
+
+    return equals
+
+
+def _ask_salt(word: str, request: Request, pillar: dict[str, Any]) -> bool:
+    opts = {**request.opts, "grains": request.grains, "pillar": dict(pillar)}
+    return salt.loader.matchers({**opts, "id": request.minion_id})["compound_match.match"](word)

@@ -1,0 +1,108 @@
+"""`text`, `filter` and the tags of `yamlet`, for tower and for the renderers of those names."""
+
+import fnmatch
+import os
+import shlex
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from salt.exceptions import TemplateError
+
+from saltern.pillar import documents, files, yaml_base
+from saltern.pillar.errors import MissingIncludeError, PillarError
+from saltern.pillar.lookup import traverse
+from saltern.pillar.simple_yaml import Tag
+from saltern.pillar.trace import Key
+
+DEFAULT_PIPE = "jinja|yamlet"
+
+
+class FilterArgumentError(PillarError, TemplateError):
+    """The shebang gives `filter` an argument that it cannot use."""
+
+
+def text(source: str, arguments: str | None = None, key: str | None = None) -> Any:
+    """The text without its shebang. Arguments: `strip`, and `key=a:b` to nest it."""
+    if source.startswith("#!"):
+        source = source.partition("\n")[2]
+    for argument in (arguments or "").split():
+        name, _, value = argument.partition("=")
+        if name == "strip":
+            source = source.strip()
+        elif name == "key":
+            key = value
+    return _nested(source, key)
+
+
+def choose(
+    choices: Any, arguments: str | None, grains: Mapping[str, Any], pillar: Mapping[str, Any]
+) -> Any:
+    """`filter`: the entry of the first key that matches a grain or a pillar value."""
+    if not isinstance(choices, dict):
+        raise TypeError(f"filter needs a mapping, not a {type(choices).__name__}")
+    data, path, options = grains, "id", {}
+    for argument in shlex.split(arguments or ""):
+        name, _, value = argument.partition("=")
+        if name not in ("grain", "pillar", "default", "key"):
+            raise FilterArgumentError(
+                f"Unknown option {name!r}: filter takes grain, pillar, default and key"
+            )
+        if not value:
+            raise FilterArgumentError(f"filter's option {name!r} needs a value")
+        if name in ("grain", "pillar"):
+            data, path = grains if name == "grain" else pillar, value
+        options[name] = value
+    found = traverse(data, path, options.get("default"))
+    if not found and not isinstance(found, (int, float)):
+        return {}
+    fitting = (entry for key, entry in choices.items() if fnmatch.fnmatch(str(found), str(key)))
+    return _nested(next(fitting, {}), options.get("key"))
+
+
+def yamlet(
+    source: str, path: str | None, evaluate: Callable[[Tag, Key], Any], *, rendered: bool = False
+) -> Any:
+    """Parse YAML, and put what `evaluate` gives in the place of each tag."""
+    if not documents.has_tags(source):
+        return documents.parse(source, path, rendered=rendered)
+    # An alias of a tag repeats its value, which may be random, and does not evaluate it again.
+    evaluated: dict[int, Any] = {}
+
+    def expand(data: Any, key: Key) -> Any:
+        if isinstance(data, Tag):
+            if id(data) not in evaluated:
+                evaluated[id(data)] = evaluate(Tag(data.name, expand(data.value, key)), key)
+            return yaml_base.copy(evaluated[id(data)])
+        if isinstance(data, dict):
+            return {expand(name, key): expand(item, (*key, name)) for name, item in data.items()}
+        if isinstance(data, list):
+            return [expand(item, (*key, index)) for index, item in enumerate(data)]
+        return data
+
+    return expand(documents.parse_with_tags(source, path), ())
+
+
+def tag_arguments(tag: Tag) -> tuple[str, str, dict[str, Any]]:
+    """The path, the default renderers and the added context of an `!include` or a `!read`."""
+    if tag.name == "!optional":
+        raise PillarError("!optional belongs in the top file")
+    given = dict(tag.value) if isinstance(tag.value, dict) else {"source": tag.value}
+    source, default = given.pop("source", None), given.pop("default", DEFAULT_PIPE)
+    context = given.pop("context", None) or {}
+    if given or not (isinstance(source, str) and isinstance(context, dict)):
+        raise PillarError("!include takes a path, or a mapping of source, default and context")
+    return source, default, context
+
+
+def tag_file(name: str, path: str | None) -> str:
+    """The file that a tag in the file at `path` names."""
+    file = os.path.join(os.path.dirname(path or ""), name)
+    if not files.is_file(file):
+        raise MissingIncludeError(f"the file {file} does not exist")
+    return os.path.realpath(file)
+
+
+def _nested(value: Any, key: str | None) -> Any:
+    for name in reversed(key.split(":")) if key else ():
+        value = {name: value}
+    return value
