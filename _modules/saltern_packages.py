@@ -24,14 +24,13 @@ def version_pattern(version: str | int) -> str:
     return packages.version_pattern(version)
 
 
-def package_repository() -> dict[str, Any]:
-    """Return the URLs, fingerprints and version pattern that `salt.repository` uses here.
+def package_repository(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the URLs, fingerprints and version pattern in what ``saltern.settings`` returned.
 
-    CLI Example:
+    .. code-block:: jinja
 
-        salt '*' saltern.package_repository
+        {%- set repository = salt['saltern.package_repository'](settings) %}
     """
-    settings = __salt__["saltern.settings"]()
     repository = settings["repository"]
     return {
         "url": packages.checked_url(repository["url"], "salt:repository:url"),

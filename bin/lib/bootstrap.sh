@@ -183,17 +183,14 @@ setting() { [ -z "$3" ] || printf '%*s%s: %s\n' "$1" '' "$2" "$(quoted "$3")"; }
 minion_config() {
     echo "# Written by saltern bootstrap. Pillar wins over these, but not over saltern.overrides."
     setting 0 id "$id"
-    if [ -n "$masterless" ]; then
-        printf 'file_client: local\nmaster_type: disable\n'
-        echo "file_roots: {base: [$(quoted "$repo/states")]}"
-        echo "pillar_roots: {base: [$(quoted "$repo/pillar")]}"
-    elif [ ${#masters[@]} = 1 ]; then
+    if [ ${#masters[@]} = 1 ]; then
         setting 0 master "${masters[0]}"
-    else
+    elif [ -z "$masterless" ]; then
         echo master:
         for master in "${masters[@]}"; do echo "  - $(quoted "$master")"; done
     fi
-    [ -z "$version$url$key_url$fingerprint" ] || echo saltern.overrides:
+    [ -z "$masterless$version$url$key_url$fingerprint" ] || echo saltern.overrides:
+    [ -z "$masterless" ] || echo "  minion: {masterless: true}"
     setting 2 version "$version"
     [ -z "$url$key_url$fingerprint" ] || echo "  repository:"
     setting 4 url "$url"

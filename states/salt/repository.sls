@@ -1,4 +1,4 @@
-# platforms: [any]
+# platforms: [linux]
 {%- from 'salt/files/settings.jinja' import settings with context %}
 {%- set family = grains['os_family'] %}
 
@@ -9,7 +9,7 @@ salt_repository:
   test.succeed_without_changes:
     - comment: Salt's package repository is not managed here
 {%- else %}
-{%- set repository = salt['saltern.package_repository']() %}
+{%- set repository = salt['saltern.package_repository'](settings) %}
 {#- These are the paths of Salt's install guide, so that a host set up by hand has no second copy. #}
 {%- set gpg, key, file, template = {
   'Debian': ['gpg', '/etc/apt/keyrings/salt.asc', '/etc/apt/sources.list.d/salt.sources', 'salt.sources'],
