@@ -1,11 +1,16 @@
 """Settings that hold for every test."""
 
 import os
+import sys
 
 import pytest
+import salt  # noqa: F401
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("support")
+
+# Salt adds import hooks of a kind that Python 3.12 dropped, and pytest trips over them.
+sys.meta_path[:] = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
 
 settings.register_profile(
     "seeded",

@@ -52,6 +52,7 @@ class Estate:
             "file_roots": {"base": [str(self.states), str(REPO / "states")]},
             "pillar_roots": {"base": [str(self.pillar)]},
             "module_dirs": [str(REPO)],
+            "states_dirs": [str(REPO / "_states")],
             "utils_dirs": [str(REPO / "_utils")],
         }
         self.configure("master", "master", defaults | master_options)

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from saltern import disk
-from saltern.deploy.site import Site
+from saltern.deploy.site import BASE, Site
+from saltern.errors import SalternError
 
 FORMAT = 1
 
 
 @dataclass
 class Ledger:
-    """Nothing here is needed to serve: the links are. Deleting the file is always safe."""
+    """Nothing here is needed to serve: the links are. So one that cannot be read is dropped."""
 
     fetched: float | None = None
     error: str | None = None
@@ -32,7 +33,10 @@ class Ledger:
 
     @classmethod
     def load(cls, site: Site) -> "Ledger":
-        return cls(**disk.read_record(site.store / "ledger.json", FORMAT))
+        try:
+            return cls(**disk.read_record(site.store / "ledger.json", FORMAT))
+        except SalternError:
+            return cls(stale_file_lists=True, stale_pillar=[BASE])
 
     def save(self, site: Site) -> None:
         disk.write_record(site.store / "ledger.json", FORMAT, dataclasses.asdict(self))

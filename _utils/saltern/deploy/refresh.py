@@ -110,7 +110,11 @@ class _Run:
             if self.deployed.get(env) == commit and (self.site.checkouts / commit).exists():
                 self.ledger.refused.pop(env, None)
             elif not self.is_still_refused(env):
-                self.deploy(env, commit)
+                try:
+                    self.deploy(env, commit)
+                except (SalternError, OSError) as error:
+                    # Not the commit's fault, or not surely: go on, and try again next time.
+                    self.report.error = f"cannot deploy {env}: {error}"
         self.report.refused = {env: was["reason"] for env, was in self.ledger.refused.items()}
 
     def is_still_refused(self, env: str) -> bool:
@@ -128,10 +132,6 @@ class _Run:
             checkouts.prepare(self.site.mirror, commit, checkout, proven)
         except checkouts.RefusedError as error:
             self.refuse(env, commit, str(error))
-            return
-        except git.GitError as error:
-            # Git's own objection to a path, or a full disk: try the other branches, and again.
-            self.report.error = f"cannot check out {env}: {error}"
             return
         if reason := self.objection(env, checkout):
             self.refuse(env, commit, reason, minions=self.minions_digest)
