@@ -89,7 +89,7 @@ class Estate:
             eventually(lambda: self._alive(name) and self.answers(name), seconds=240)
 
     def answers(self, name):
-        return self.run("salt", "-t", "3", name, "test.ping").returncode == 0
+        return f"{name}: True" in self.run("salt", "-t", "3", "--out=txt", name, "test.ping").stdout
 
     def stop(self, name):
         """Kill the daemon with all its children."""

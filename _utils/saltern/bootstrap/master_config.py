@@ -85,7 +85,8 @@ def _remote(
         "base_branch": base_branch,
         # An empty list would be dropped as unset, and allow every branch.
         "branches": repo["branches"] or [BASE],
-        **{key: repo[key] for key in ("user", "ca_file")},
+        "token_user": repo["user"],
+        "ca_file": repo["ca_file"],
     }
 
 

@@ -73,7 +73,7 @@ def remote_of(opts: Mapping[str, Any]) -> git.Remote:
     token_file = option(opts, "token_file")
     return git.Remote(
         str(url),
-        user=str(option(opts, "user", "")),
+        user=str(option(opts, "token_user", "")),
         password=read_secret(token_file) if token_file else "",
         private_key=option(opts, "ssh_key_file", ""),
         known_hosts=option(opts, "known_hosts_file", ""),

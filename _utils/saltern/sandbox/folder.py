@@ -68,7 +68,9 @@ class Sandbox:
         )
 
     def answers(self, target: str = MINION) -> bool:
-        return self.run("salt", "--timeout=2", target, "test.ping").returncode == 0
+        ping = self.run("salt", "--timeout=2", "--out=txt", target, "test.ping")
+        # `salt` also exits with 0 when it cannot reach the master.
+        return ping.returncode == 0 and ": True" in ping.stdout
 
 
 def free_ports(count: int) -> list[int]:

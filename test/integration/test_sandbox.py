@@ -1,0 +1,243 @@
+"""A master and a minion, built by this repository's states, serve what is pushed."""
+
+import hashlib
+import hmac
+import json
+import re
+import subprocess
+import urllib.request
+from pathlib import Path
+
+import pytest
+import salt.version
+
+from support import eventually
+from support.estate import free_port
+from support.manual import examples
+from support.repository import git
+from support.sandbox import Sandbox
+
+UNMASK = ["unmask=True"] if salt.version.__version_info__[0] >= 3008 else []
+SAYS = """
+    # platforms: [any]
+    says:
+      test.succeed_without_changes:
+        - comment: %s {{ pillar.v }}
+"""
+
+
+@pytest.fixture(scope="module")
+def sandbox(tmp_path_factory):
+    # A space, and too long for a socket's path.
+    with Sandbox(tmp_path_factory.mktemp("a folder with a rather long name")) as sandbox:
+        yield sandbox
+
+
+def fresh_pillar(sandbox, key, *args):
+    return sandbox.salt("pillar.items", *UNMASK, *args).get(key)
+
+
+def changed(run):
+    assert all(state["result"] is not False for state in run.values()), run
+    return {state["__id__"]: state["changes"] for state in run.values() if state["changes"]}
+
+
+def master_pillar(**master):
+    return {"pillar/salt/master.sls": json.dumps({"salt": {"master": master}})}
+
+
+def test_up_ends_in_a_highstate_that_changes_nothing(sandbox):
+    assert "salt_master_config" in sandbox.up.stdout
+    assert re.search(r"Succeeded: \d+\nFailed: +0", sandbox.up.stdout)
+    assert sandbox.runner("saltern.status")["problems"] == []
+    assert sandbox.salt("grains.get", "platform") == "linux"
+
+
+def test_readme_tour(sandbox):
+    shown = examples("README.md", "Try it")[1]
+    for command, output in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", shown, re.MULTILINE):
+        command = command.replace(".sandbox/", '"$SALTERN_SANDBOX"/')
+        done = subprocess.run(
+            command if UNMASK else command.replace(" unmask=True", ""),
+            shell=True,
+            cwd=sandbox.checkout,
+            env=sandbox.environment,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+        if "saltern.refresh" not in command:  # The schedule may have been quicker.
+            assert done.stdout.split() == output.split()
+
+
+def test_exec_passes_on_output_and_exit_code(sandbox):
+    done = sandbox.run("sh", "-c", "echo out; echo err >&2; exit 7")
+    assert (done.stdout, done.stderr, done.returncode) == ("out\n", "err\n", 7)
+
+
+def test_branch_is_served_and_never_leaks(sandbox):
+    master = sandbox.pid("salt-master")
+    base = {"states/says.sls": SAYS % "base", "pillar/site/salt.sls": "v: 1"}
+    sandbox.author.push("main", base)
+    branch = {
+        "states/says.sls": SAYS % "branch",
+        "states/top.sls": "{{ saltenv }}: {'*': [says]}",
+        "pillar/site/salt.sls": "v: 2",
+        "pillar/states/secret.sls": "password: hunter2",
+        "_modules/branch_only.py": "def hello(): return 1",
+    }
+    sandbox.author.push("feature/y", branch)
+    assert sandbox.runner("saltern.refresh")["result"]
+
+    eventually(lambda: sandbox.salt("match.pillar", "v:1"))
+    assert "says" not in sandbox.salt("state.show_top")["base"]
+    assert "modules.branch_only" not in sandbox.salt("saltutil.sync_modules", "refresh=False")
+    (state,) = sandbox.salt("state.apply", "says").values()
+    assert state["comment"] == "base 1"
+    (state,) = sandbox.salt("state.apply", "saltenv=feature/y").values()
+    assert state["comment"] == "branch 2"
+    assert sandbox.pid("salt-master") == master
+
+
+def test_minion_downloads_neither_pillar_nor_git(sandbox):
+    sandbox.author.push("secrets", {"pillar/states/secret.sls": "password: hunter2"})
+    sandbox.runner("saltern.refresh")
+    wanted = [
+        "salt://top.sls",
+        "salt://pillar/top.sls",
+        "salt://.git/config",
+        "salt://_utils/../../pillar/top.sls",
+        "salt://secret.sls?saltenv=secrets/pillar",
+        "salt://top.sls?saltenv=../../checkout",
+    ]
+    served, *refused = sandbox.salt("cp.cache_files", json.dumps(wanted))
+    assert served
+    assert not any(refused)
+
+
+def test_deleted_branch_is_an_error_not_an_empty_pillar(sandbox):
+    sandbox.author.push("gone")
+    sandbox.runner("saltern.refresh")
+    sandbox.author.delete("gone")
+    changed(sandbox.salt("state.apply", "salt.refresh_repo"))
+    assert not (sandbox.envs / "gone").exists()
+    assert "gone" in str(fresh_pillar(sandbox, "_errors", "pillarenv=gone"))
+
+
+def test_refused_base_fails_runner_and_state(sandbox):
+    good = git(sandbox.author.folder, "rev-parse", "origin/main")
+    sandbox.author.push("main", {"states/leak": Path("../pillar")})
+    try:
+        done = sandbox.run("salt-run", "salt.refresh_repo")
+        assert done.returncode == 1
+        assert "states/leak" in done.stdout
+        (state,) = sandbox.salt("state.apply", "salt.refresh_repo").values()
+        assert state["result"] is False
+        assert "states/leak" in state["comment"]
+    finally:
+        sandbox.author.push("main", start=good)
+    assert sandbox.runner("salt.cmd", "test.echo", "still here") == "still here"
+
+
+def test_config_that_salt_cannot_load_is_refused(sandbox):
+    config = sandbox.root / "etc/master.d/master.conf"
+    before = config.read_text()
+    override = {"salt": {"master": {"config": {"keep_jobs_seconds": "hunter2"}}}}
+    run = sandbox.salt("state.apply", "salt.master", f"pillar={json.dumps(override)}")
+    (refusal,) = [state for state in run.values() if state["__id__"] == "salt_master_config"]
+    assert refusal["result"] is False
+    assert "keep_jobs_seconds" in refusal["comment"]
+    assert "hunter2" not in json.dumps(run)
+    assert config.read_text() == before
+
+
+def test_new_options_return_first_then_restart_and_both_triggers_work(sandbox):
+    port, before = free_port(), (sandbox.pid("salt-master"), sandbox.pid("salt-minion"))
+    files = master_pillar(
+        webhook={"port": port, "secret": "hunter2"},
+        config={"schedule": {"saltern_refresh": None}},
+    )
+    files["pillar/salt/minion.sls"] = "salt: {minion: {config: {answer: 42}}}"
+    sandbox.author.push("main", files)
+    sandbox.runner("saltern.refresh")
+    dry = changed(sandbox.salt("state.apply", "salt.master", "test=True"))
+    assert not (sandbox.root / "etc/saltern/secret").exists()
+    run = sandbox.salt("state.apply", "salt.master")
+    assert changed(run).keys() == dry.keys()
+    assert changed(run)["salt_master_config"] == {"options": ["saltern.webhook", "schedule"]}
+    assert "hunter2" not in json.dumps(run)
+    eventually(lambda: restarted(sandbox, "salt-master", before[0]))
+    eventually(lambda: restarted(sandbox, "salt-minion", before[1]))
+    assert sandbox.salt("config.get", "answer") == 42
+    assert changed(sandbox.salt("state.apply", "salt.master")) == {}
+
+    sandbox.author.push("by-webhook")
+    signature = "sha256=" + hmac.new(b"hunter2", b"{}", hashlib.sha256).hexdigest()
+    call = urllib.request.Request(
+        f"http://127.0.0.1:{port}", b"{}", {"X-Hub-Signature-256": signature}
+    )
+    assert urllib.request.build_opener(urllib.request.ProxyHandler({})).open(call).status == 202
+    eventually((sandbox.envs / "by-webhook").exists)
+
+    hook = sandbox.root / "origin.git/hooks/post-receive"
+    script = examples("docs/branches.md", "From a git hook")[0]
+    command = f"SALTERN_PYTHON='{sandbox.environment['SALTERN_PYTHON']}' "
+    command += f"SALTERN_SANDBOX='{sandbox.root}' '{sandbox.checkout}/bin/saltern' sandbox exec"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(script.replace("ssh deploy@salt.example.org sudo", command))
+    hook.chmod(0o755)
+    sandbox.author.push("by-hook")
+    hook.unlink()
+    assert (sandbox.envs / "by-hook").exists()
+
+
+def restarted(sandbox, daemon, old):
+    try:
+        return sandbox.pid(daemon) != old
+    except FileNotFoundError:
+        return False
+
+
+def release(number):
+    """A library, and the loader modules that must always match it."""
+    probe = f"from saltern import probe\ndef %s: return {{'probe': [{number}, probe.NUMBER]}}"
+    return {
+        "_utils/saltern/probe.py": f"NUMBER = {number}",
+        "_pillar/probe.py": probe % "ext_pillar(minion_id, pillar)",
+        "_modules/probe.py": probe % "get()",
+    }
+
+
+def test_new_code_runs_whole_on_master_and_minion(sandbox):
+    # The schedule is written as people write it, and is the only trigger left.
+    cron = {"saltern_refresh": {"function": "salt.refresh_repo", "cron": "* * * * *"}}
+    config = {"ext_pillar": [{"probe": []}], "schedule": cron, "loop_interval": 1}
+    sandbox.author.push("main", release(1) | master_pillar(config=config))
+    assert sandbox.runner("saltern.refresh")["restart"]
+    sandbox.salt("state.apply")
+    eventually(lambda: fresh_pillar(sandbox, "probe") == [1, 1])
+    # A function that does not exist makes the minion's daemon load every module, and keep them.
+    sandbox.salt("schedule.add", "load_all", "function=no.such", "seconds=1", "persist=False")
+    assert sandbox.salt("probe.get") == {"probe": [1, 1]}
+
+    sandbox.author.push("main", release(2))
+    seen = []
+    eventually(lambda: seen.append(fresh_pillar(sandbox, "probe")) or seen[-1] == [2, 2], 200, 2)
+    assert all(loader == library for loader, library in seen)
+    sandbox.salt("saltutil.sync_all")
+    eventually(lambda: sandbox.salt("probe.get") == {"probe": [2, 2]}, 60)
+    assert sandbox.runner("saltern.status")["problems"] == []
+
+
+def test_down_leaves_no_process_and_up_resumes(sandbox):
+    groups = [str(sandbox.pid(name)) for name in ("supervisor", "salt-master", "salt-minion")]
+    assert sandbox.saltern("sandbox", "down").returncode == 0
+
+    def states():
+        listed = subprocess.run(["ps", "-o", "stat=", "-g", ",".join(groups)], capture_output=True)
+        return {line[:1] for line in listed.stdout.split()}
+
+    eventually(lambda: states() <= {b"Z"}, 20)
+    assert "no sandbox is running" in sandbox.run("salt-key").stderr
+    again = sandbox.saltern("sandbox", "up")
+    assert again.returncode == 0, again.stdout + again.stderr
