@@ -1,7 +1,7 @@
 """Declare where code runs, and refuse it elsewhere. The manual is docs/platforms.md.
 
-Renderers load before `_utils` arrives, so they reach this package through the link
-`_renderers/_saltern_platforms`. Its imports are therefore relative, and never leave it.
+Renderers load before `_utils` arrives, so `_renderers/_saltern_platforms/` holds links to the
+files that they need. Imports here are therefore relative, and never leave the package.
 """
 
 from .functions import declare, platforms

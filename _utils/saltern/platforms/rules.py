@@ -126,9 +126,11 @@ class Minion:
         pillar: Mapping[str, Any] | None = None,
     ) -> None:
         self._grains = grains
-        self._sources = (opts or {}, pillar or {})
+        # Not `opts or {}`: on 3008 the length of the options takes a millisecond to find.
+        self._opts = {} if opts is None else opts
+        self._pillar = {} if pillar is None else pillar
         # The grain lags one run behind `sync_mods`, and for as long as `grains_cache` holds.
-        self.platform = str(grains.get("platform") or detect(grains, opts or {})).lower()
+        self.platform = str(grains.get("platform") or detect(grains, self._opts)).lower()
 
     def matches(self, declared: Iterable[str], subject: str = "A declaration") -> bool:
         """Whether the minion is any of the declared platforms. An unknown name is an error."""
@@ -184,7 +186,7 @@ class Minion:
                 return Objection(refusal, STATUS)
         if assigned or own or name.startswith(_ALWAYS_ALLOWED):
             return None
-        if not is_synced(function, self._sources[0]):
+        if not is_synced(function, self._opts):
             return None
         subject = f"{'State' if kind == 'state' else 'Execution'} module {name.split('.')[0]!r}"
         return self._undeclared(subject, 'Add a line such as declare("linux") to it')
@@ -262,7 +264,7 @@ class Minion:
     def _setting(self, name: str) -> list[Any]:
         """Each value given for saltern.<name>: the config's first, then pillar's."""
         values = []
-        for source in self._sources:
+        for source in (self._opts, self._pillar):
             nested = source.get("saltern")
             values.append(source.get(f"saltern.{name}"))
             values.append(nested.get(name) if isinstance(nested, Mapping) else None)

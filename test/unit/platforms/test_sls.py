@@ -1,8 +1,10 @@
 import gc
+import shutil
 import weakref
 
 import pytest
 import salt.state
+import salt.version
 
 from support import REPO
 from support.manual import examples
@@ -23,6 +25,9 @@ PIPES = {
     "#!py": "boom()",
     "#!pyobjects": "boom()",
 }
+ON_3006 = salt.version.__saltstack_version__.major == 3006
+if ON_3006:
+    PIPES["#!pydsl"] = "boom()"
 
 
 def test_every_pipe_refuses_before_it_renders(tmp_path):
@@ -60,6 +65,40 @@ def test_a_refusal_in_an_include_fails_only_what_requires_it(tmp_path, test):
     assert results(run) == {REFUSAL: False, "unrelated": True, "dependent": False}
     assert run["dependent"]["comment"] == f"One or more requisite failed: iis.{REFUSAL}"
     assert warnings(run) == []
+
+
+def test_the_manuals_limits_on_requisites_across_a_refusal(tmp_path):
+    bodies = {
+        "by_id": "a: {test.nop: [{require: [{test: site}]}]}",
+        "extends": "extend: {site: {test: [{name: b}]}}",
+        "precedes": "a: {test.nop: [{require_in: [{test: site}]}]}",
+        "later": "a: test.nop",
+    }
+    files = {f"states/{name}.sls": f"# platforms: [any]\n{body}" for name, body in bodies.items()}
+    files["states/iis.sls"] = "# platforms: [windows]\nsite: test.nop"
+    site = Site(tmp_path, files)
+    stopped = [name for name in bodies if isinstance(site.call("state.sls", ["iis", name]), list)]
+    assert stopped == (["extends", "precedes"] if ON_3006 else ["by_id", "extends", "precedes"])
+    assert list(Site(tmp_path, files, failhard=True).apply("iis,later")) == [REFUSAL]
+
+
+def test_stateconf_is_refused_through_its_template_stage(tmp_path):
+    text = "#!stateconf yaml . jinja\n# platforms: [windows]\n{{ boom() }}"
+    run = Site(tmp_path, {"states/iis.sls": text}).apply("iis")
+    assert run[REFUSAL]["status"] == "failure_invalid_platform"
+
+
+def test_an_installed_extension_brings_the_gate(tmp_path, monkeypatch):
+    files = {
+        "site/gate-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: gate\nVersion: 1",
+        "site/gate-1.dist-info/entry_points.txt": "[salt.loader]\ngate = gate:folders",
+        "site/gate.py": f"def folders():\n    return {{'renderers': ['{tmp_path}/site/code']}}",
+        "states/iis.sls": "# platforms: [windows]\n{{ boom() }}",
+    }
+    site = Site(tmp_path, files, gate=False)
+    shutil.copytree(REPO / "_renderers", tmp_path / "site/code")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    assert list(site.salt_call("state.show_sls", "iis")[1]) == [REFUSAL]
 
 
 def test_the_name_of_a_refused_sls_stays_text(tmp_path):
