@@ -1,0 +1,108 @@
+"""The grains of each kind of object. Nothing volatile: a changed grain costs a pillar compile."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from saltern.vsphere.inventory import CLUSTER, DATACENTER, HOST, VM, Inventory, Node
+
+PLATFORMS = {DATACENTER: "datacenter", CLUSTER: "cluster", HOST: "esxi", VM: "vm"}
+
+# Grains that are one property each.
+_DIRECT = {
+    HOST: {
+        "maintenance_mode": "runtime.inMaintenanceMode",
+        "connection_state": "runtime.connectionState",
+        "power_state": "runtime.powerState",
+        "timezone": "config.dateTimeInfo.timeZone.name",
+    },
+    VM: {
+        "connection_state": "runtime.connectionState",
+        "power_state": "runtime.powerState",
+        "uuid": "summary.config.uuid",
+        "instance_uuid": "summary.config.instanceUuid",
+        "guest_id": "summary.config.guestId",
+        "num_cpus": "summary.config.numCpu",
+        "mem_total": "summary.config.memorySizeMB",
+    },
+}
+_HOST_PARTS = (
+    "summary.config.product",
+    "summary.hardware",
+    "hardware.biosInfo",
+    "config.network.dnsConfig",
+    "config.network.vnic",
+)
+PATHS = {HOST: [*_DIRECT[HOST].values(), *_HOST_PARTS], VM: list(_DIRECT[VM].values())}
+_ABOUT = ("fullName", "vendor", "version", "build", "osType", "apiType", "apiVersion")
+_SERIAL_KEYS = ("SerialNumberTag", "ServiceTag", "EnclosureSerialNumberTag")
+
+
+def of_server(host: str, about: Mapping[str, Any]) -> dict[str, Any]:
+    standalone = about["apiType"] != "VirtualCenter"
+    own = {"platform": "vcenter", "name": host, "vcenter": host, "standalone": standalone}
+    return _product(about) | own | {"instanceUuid": about.get("instanceUuid")}
+
+
+def of_node(node: Node, inventory: Inventory, server: str) -> dict[str, Any]:
+    kind = node.ref.type
+    grains = {
+        "platform": PLATFORMS[kind],
+        "name": node.name,
+        "moid": node.ref.id,
+        "vcenter": server,
+        "datacenter": inventory.holder_name(node, DATACENTER),
+        "cluster": inventory.holder_name(node, CLUSTER),
+    }
+    grains |= {name: node.values.get(path) for name, path in _DIRECT.get(kind, {}).items()}
+    return grains | (_host(node) if kind == HOST else {})
+
+
+def serial_number(hardware: Mapping[str, Any]) -> str | None:
+    tags = hardware.get("otherIdentifyingInfo", [])
+    found = {tag["identifierType"].get("key"): tag["identifierValue"].strip() for tag in tags}
+    return next((found[key] for key in _SERIAL_KEYS if found.get(key)), None)
+
+
+def _product(about: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: about.get(key) for key in _ABOUT} | {
+        "os": about.get("fullName"),
+        "osfullname": about.get("fullName"),
+        "osrelease": about.get("version"),
+        "osbuild": about.get("build"),
+    }
+
+
+def _host(node: Node) -> dict[str, Any]:
+    """These carry the names that Salt's esxi proxy gave them."""
+    product, hardware, bios, dns, nics = (node.values.get(path) or {} for path in _HOST_PARTS)
+    ip4 = {nic["device"]: _ip4(nic["spec"].get("ip", {})) for nic in nics}
+    ip6 = {nic["device"]: _ip6(nic["spec"].get("ip", {})) for nic in nics}
+    sockets, memory = hardware.get("numCpuPkgs"), hardware.get("memorySize")
+    return _product(product) | {
+        "manufacturer": hardware.get("vendor"),
+        "productname": hardware.get("model"),
+        "serialnumber": serial_number(hardware),
+        "uuid": hardware.get("uuid"),
+        "biosversion": bios.get("biosVersion"),
+        "biosreleasedate": bios.get("releaseDate"),
+        "cpu_model": hardware.get("cpuModel"),
+        "num_cpus": hardware.get("numCpuCores"),
+        "num_cpu_cores": hardware.get("numCpuCores"),
+        "num_cpu_sockets": sockets,
+        "mem_total": memory and memory // 2**20,
+        "host": dns.get("hostName"),
+        "domain": dns.get("domainName"),
+        "fqdn": ".".join(filter(None, (dns.get("hostName"), dns.get("domainName")))) or None,
+        "ip_interfaces": {device: ip4[device] + ip6[device] for device in ip4},
+        "ip4_interfaces": ip4,
+        "ip6_interfaces": ip6,
+        "hwaddr_interfaces": {nic["device"]: nic["spec"].get("mac") for nic in nics},
+    }
+
+
+def _ip4(config: Mapping[str, Any]) -> list[str]:
+    return [config["ipAddress"]] if config.get("ipAddress") else []
+
+
+def _ip6(config: Mapping[str, Any]) -> list[str]:
+    return [entry["ipAddress"] for entry in config.get("ipV6Config", {}).get("ipV6Address", [])]

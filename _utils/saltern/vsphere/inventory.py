@@ -1,0 +1,150 @@
+"""The tree of datacenters, clusters, hosts and VMs, read in one query."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from saltern.errors import SalternError, suggestion
+from saltern.vsphere.session import Properties, Session
+from saltern.vsphere.wire import Fault, Ref
+
+ROOT = "Folder"
+DATACENTER = "Datacenter"
+CLUSTER = "ClusterComputeResource"
+HOST = "HostSystem"
+VM = "VirtualMachine"
+DATASTORE = "Datastore"
+NOUNS = {ROOT: "vCenter", DATACENTER: "datacenter", CLUSTER: "cluster", HOST: "host", VM: "VM"}
+
+# The name that is wanted at each level, by type.
+Filters = Mapping[str, str]
+
+_STEPS = {
+    "folder": ("Folder", "childEntity"),
+    "hosts": (DATACENTER, "hostFolder"),
+    "members": ("ComputeResource", "host"),
+    "vms": (DATACENTER, "vmFolder"),
+    "app_vms": ("VirtualApp", "vm"),
+    "apps": ("VirtualApp", "resourcePool"),
+    "datastores": (DATACENTER, "datastoreFolder"),
+}
+
+
+def unescape(name: str) -> str:
+    """vSphere escapes these three characters in a name."""
+    return re.sub("%(2f|5c|25)", lambda match: chr(int(match[1], 16)), name, flags=re.I)
+
+
+def escape(name: str) -> str:
+    return re.sub(r"[%/\\]", lambda match: f"%{ord(match[0]):x}", name)
+
+
+def walk(session: Session, paths: Mapping[str, Sequence[str]]) -> Properties:
+    """Read every object of these types. Unlike a view, a traversal leaves nothing to destroy."""
+    names = ["folder"]
+    names += ["hosts", "members"] if HOST in paths else []
+    names += ["vms", "app_vms", "apps"] if VM in paths else []
+    names += ["datastores"] if DATASTORE in paths else []
+    steps = []
+    for name in names:
+        kind, path = _STEPS[name]
+        onward = [] if name in ("members", "app_vms") else [{"name": other} for other in names]
+        step = {"name": name, "type": kind, "path": path, "skip": False, "selectSet": onward}
+        steps.append({"_type": "TraversalSpec", **step})
+    return session.collect([{"obj": session.root, "skip": False, "selectSet": steps}], paths)
+
+
+@dataclass(frozen=True)
+class Node:
+    ref: Ref
+    name: str
+    # What was read of it. A property that could not be read is left out.
+    values: Mapping[str, Any]
+
+    def is_called(self, name: str) -> bool:
+        """Names repeat, so the managed object id serves too. A host's name is a DNS name."""
+        if self.ref.type == HOST and name.lower() == self.name.lower():
+            return True
+        return name in (self.name, self.ref.id)
+
+
+class Inventory:
+    def __init__(self, session: Session, extra: Mapping[str, Sequence[str]]):
+        """Read the tree, and the `extra` paths by type. VMs are read only if it names them."""
+        paths = {kind: ["name", "parent"] for kind in (ROOT, DATACENTER, "ComputeResource", HOST)}
+        if VM in extra:
+            paths[VM] = ["name", "runtime.host", "config.template"]
+        for kind, names in extra.items():
+            paths[kind] = sorted({*paths.get(kind, ()), *names})
+        self.nodes: dict[Ref, Node] = {}
+        self._by_name: dict[tuple[str, str], list[Node]] = {}
+        for ref, values in walk(session, paths).items():
+            readable = {key: value for key, value in values.items() if not isinstance(value, Fault)}
+            if "name" in readable:
+                node = self.nodes[ref] = Node(ref, unescape(readable["name"]), readable)
+                for key in {node.name.lower(), ref.id.lower()}:
+                    self._by_name.setdefault((ref.type, key), []).append(node)
+
+    def lineage(self, node: Node | None) -> Iterator[Node]:
+        """The node and all that hold it. A VM counts as inside its host."""
+        while node:
+            yield node
+            above: Any = node.values.get("runtime.host") or node.values.get("parent")
+            node = self.nodes.get(above)
+
+    def holder(self, node: Node, kind: str) -> Node | None:
+        return next((other for other in self.lineage(node) if other.ref.type == kind), None)
+
+    def holder_name(self, node: Node, kind: str) -> str | None:
+        holder = self.holder(node, kind)
+        return holder.name if holder else None
+
+    def matches(self, node: Node, filters: Filters) -> bool:
+        holders = ((self.holder(node, kind), name) for kind, name in filters.items())
+        return all(holder and holder.is_called(name) for holder, name in holders)
+
+    def named(self, kind: str, name: str) -> list[Node]:
+        similar = self._by_name.get((kind, name.lower()), [])
+        return [node for node in similar if node.is_called(name)]
+
+    def within(self, kind: str, filters: Filters) -> list[Node]:
+        nodes = (node for node in self.nodes.values() if node.ref.type == kind)
+        return sorted((n for n in nodes if self.matches(n, filters)), key=lambda n: (n.name, n.ref))
+
+    def select(self, kind: str, filters: Filters, *, optional: bool = False) -> list[Node]:
+        """All of a kind that pass the filters, each of which must name exactly one object.
+
+        If `optional`, the object that the kind's own filter names need not exist.
+        """
+        outer: dict[str, str] = {}
+        for level in (level for level in NOUNS if level in filters):
+            name, noun = filters[level], NOUNS[level]
+            found = [node for node in self.named(level, name) if self.matches(node, outer)]
+            if len(found) > 1:
+                places = ", ".join(f"{node.ref.id} ({self._path(node)})" for node in found)
+                raise SalternError(
+                    f"The {noun} name {name!r} is ambiguous: {places}. "
+                    "Add a filter such as datacenter_name, or give the id as the name"
+                )
+            if not found and not (optional and level == kind):
+                hint = suggestion(name, (node.name for node in self.within(level, outer)))
+                raise SalternError(f"There is no {noun} {name!r}{describe(outer)}.{hint}")
+            outer[level] = name
+        return self.within(kind, filters)
+
+    def one(self, kind: str, name: str, outer: Filters | None = None) -> Node:
+        return self.select(kind, {**(outer or {}), kind: name})[0]
+
+    def _path(self, node: Node) -> str:
+        return "/".join(other.name for other in reversed(list(self.lineage(node))[:-1]))
+
+
+def describe(filters: Filters) -> str:
+    return "".join(f" in {NOUNS[kind]} {name!r}" for kind, name in reversed(list(filters.items())))
+
+
+def given(**names: str | None) -> dict[str, str]:
+    """Filters from `datacenter=`, `cluster=` and `host=`, leaving out those that are None."""
+    kinds = {"datacenter": DATACENTER, "cluster": CLUSTER, "host": HOST}
+    return {kinds[level]: name for level, name in names.items() if name is not None}

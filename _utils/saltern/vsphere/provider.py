@@ -1,0 +1,127 @@
+"""What the proxy needs of vSphere: discovery, a ping, and the batch for a job."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from saltern.errors import SalternError, suggestion
+from saltern.vsphere import config, grains, session, wire
+from saltern.vsphere.batch import Batch
+from saltern.vsphere.inventory import CLUSTER, DATACENTER, HOST, VM, Inventory, Node
+from saltern.vsphere.wire import Ref
+
+KINDS = {platform: kind for kind, platform in grains.PLATFORMS.items()}
+DEFAULT_KINDS = ("datacenter", "cluster", "esxi")
+
+
+@dataclass(frozen=True)
+class Found:
+    """One object. The suffix of its id is its name as it stands: the hub makes it safe."""
+
+    suffix: str
+    grains: dict[str, Any]
+    handle: str
+
+
+def parse_handle(handle: str) -> tuple[str, Ref]:
+    """The vCenter's UUID and the object. An object's id means nothing in another vCenter."""
+    uuid, kind, identifier = handle.split("/", 2)
+    return uuid, Ref(kind, identifier)
+
+
+class Provider:
+    def __init__(
+        self, block: Mapping[str, Any], opts: Mapping[str, Any], pillar: Mapping[str, Any]
+    ):
+        """Check the proxy's settings. Nothing is contacted yet."""
+        profile = config.of_proxy(block, opts, pillar)
+        self._profile = profile.name
+        self._session = session.of(profile.login(), opts)
+        kinds = DEFAULT_KINDS if block.get("kinds") is None else block["kinds"]
+        self._kinds = {_kind(name, "kinds") for name in _texts(kinds, "kinds")}
+        self._include, self._exclude = _patterns(block, "include"), _patterns(block, "exclude")
+
+    def discover(self) -> list[Found]:
+        paths = {kind: names for kind, names in grains.PATHS.items() if kind in self._kinds}
+        inventory = Inventory(self._session, paths)
+        about = self._session.about
+        # A standalone host makes up a datacenter for itself.
+        kinds = self._kinds if about["apiType"] == "VirtualCenter" else self._kinds & {HOST, VM}
+        return [
+            Found(
+                _suffix(node, inventory),
+                grains.of_node(node, inventory, self._session.login.host),
+                "/".join((about.get("instanceUuid", ""), *node.ref)),
+            )
+            for node in inventory.nodes.values()
+            if node.ref.type in kinds and self._is_wanted(node, inventory)
+        ]
+
+    def grains(self) -> dict[str, Any]:
+        return wire.plain(grains.of_server(self._session.login.host, self._session.about))
+
+    def ping(self) -> None:
+        self._session.ping()
+
+    def batch(self, handles: Sequence[str]) -> Batch:
+        return Batch(self._session, (parse_handle(handle)[1] for handle in handles), self._profile)
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _is_wanted(self, node: Node, inventory: Inventory) -> bool:
+        """A pattern for one kind holds for all that is inside that kind, too."""
+        if node.values.get("config.template"):
+            return False
+        levels = list(grains.PLATFORMS)
+        for kind in levels[: levels.index(node.ref.type) + 1]:
+            # A VM moves between hosts, and must not come and go with them.
+            if kind == HOST and node.ref.type == VM:
+                continue
+            name = inventory.holder_name(node, kind)
+            if kind in self._include and not _matches(name, self._include[kind]):
+                return False
+            if _matches(name, self._exclude.get(kind, [])):
+                return False
+        return True
+
+
+def _suffix(node: Node, inventory: Inventory) -> str:
+    kind = node.ref.type
+    # Many people may name a VM, and an id decides who gets which pillar.
+    name = node.ref.id if kind == VM else node.name
+    if kind == CLUSTER:
+        name = f"{inventory.holder_name(node, DATACENTER)}.{name}"
+    return f"{grains.PLATFORMS[kind]}.{name}"
+
+
+def _matches(name: str | None, patterns: Sequence[str]) -> bool:
+    if name is None:
+        return False
+    return any(
+        name.lower() == pattern or fnmatchcase(name.lower(), pattern) for pattern in patterns
+    )
+
+
+def _kind(name: str, setting: str) -> str:
+    if name not in KINDS:
+        known = ", ".join(KINDS)
+        raise SalternError(f"proxy:{setting} has {name!r}; use {known}.{suggestion(name, KINDS)}")
+    return KINDS[name]
+
+
+def _texts(value: object, setting: str) -> list[str]:
+    items = value if isinstance(value, list | tuple) else [value]
+    if not all(type(item) in (str, int) for item in items):
+        raise SalternError(f"proxy:{setting} must be a list of names")
+    return [str(item).lower() for item in items]
+
+
+def _patterns(block: Mapping[str, Any], setting: str) -> dict[str, list[str]]:
+    value = block.get(setting) or {}
+    if not isinstance(value, Mapping):
+        raise SalternError(f"proxy:{setting} maps kinds to names, as in {{cluster: ['prod*']}}")
+    return {
+        _kind(kind, setting): _texts(names, f"{setting}:{kind}") for kind, names in value.items()
+    }
