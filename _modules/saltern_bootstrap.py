@@ -1,7 +1,12 @@
-"""The settings of the states under states/salt."""
+"""The settings of the states under states/salt.
+
+Whatever those states call must be in this one file: in the run that first syncs it, Salt's loader
+finds no second new file.
+"""
 
 from typing import Any
 
+from saltern import packages
 from saltern.bootstrap import settings as library
 from saltern.options import unwrap
 from saltern.platforms import declare
@@ -33,3 +38,29 @@ def master_settings(settings: dict[str, Any]) -> dict[str, Any]:
         {%- set master = salt['saltern.master_settings'](settings) %}
     """
     return library.for_master(settings, __opts__)
+
+
+def version_pattern(version: str | int) -> str:
+    """Return what apt and dnf match for a major version (`3008.*`) or an exact one (`3008.4`).
+
+    CLI Example:
+
+        salt '*' saltern.version_pattern 3008
+    """
+    return packages.version_pattern(version)
+
+
+def package_repository(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the URLs, fingerprints and version pattern in what ``saltern.settings`` returned.
+
+    .. code-block:: jinja
+
+        {%- set repository = salt['saltern.package_repository'](settings) %}
+    """
+    repository = settings["repository"]
+    return {
+        "url": packages.checked_url(repository["url"], "salt:repository:url"),
+        "key_url": packages.checked_url(repository["key_url"], "salt:repository:key_url"),
+        "fingerprints": sorted(packages.fingerprints(repository["fingerprint"])),
+        "version": packages.version_pattern(settings["version"]),
+    }

@@ -4,7 +4,7 @@ import os
 import sys
 
 import pytest
-import salt  # noqa: F401
+import salt._logging
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("support")
@@ -23,3 +23,6 @@ settings.load_profile("seeded")
 
 # No test reads the git identity or settings of whoever runs it.
 os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+
+# Salt holds early log records until the process ends, when pytest has closed their stream.
+salt._logging.shutdown_temp_handler()

@@ -51,8 +51,7 @@ class Estate:
             "worker_threads": 3,
             "file_roots": {"base": [str(self.states), str(REPO / "states")]},
             "pillar_roots": {"base": [str(self.pillar)]},
-            "module_dirs": [str(REPO)],
-            "states_dirs": [str(REPO / "_states")],
+            "module_dirs": [str(REPO / "states")],
             "utils_dirs": [str(REPO / "_utils")],
         }
         self.configure("master", "master", defaults | master_options)

@@ -182,7 +182,10 @@ class _Run:
             ledger.code_commit = base
         selected = code.selected(site)
         self.report.restart = bool(master and master.code != selected)
-        if ledger.stale_pillar and bus.refresh_pillar(self.opts, ledger.stale_pillar):
+        # Requests that a restart cuts off stall a minion for a minute, so wait for it, once.
+        restarts_now = self.report.restart and not site.restart_request.exists()
+        envs = [] if restarts_now else ledger.stale_pillar
+        if envs and bus.refresh_pillar(self.opts, envs):
             is_fresh = master and time.time() - master.since < RECONNECT_SECONDS
             if not self.report.restart and not is_fresh:
                 ledger.stale_pillar = []
