@@ -1,6 +1,7 @@
 """Evaluating a tree in which some values wait for others."""
 
 import difflib
+import functools
 from typing import Any
 
 from saltern.pillar import files, limits, yaml_base
@@ -115,17 +116,23 @@ class Resolver:
         except RecursionError:
             raise PillarError("references lead through too many nested values") from None
 
-    def failures(self, value: Any, key: Key = ()) -> list[PillarError]:
-        """Every distinct reason why `resolve` fails, not only the first."""
-        if isinstance(value, (OpenDict, OpenList)):
-            children = value.items() if isinstance(value, dict) else enumerate(value)
-            found = (self.failures(child, (*key, name)) for name, child in children)
-            return list({str(error): error for errors in found for error in errors}.values())
-        try:
-            self.resolve(value, key)
-        except UnresolvedError as error:
-            return [error]
-        return []
+    def failures(self, value: Any, key: Key, most: int) -> list[PillarError]:
+        """The distinct reasons why `resolve` fails, not only the first."""
+        errors: dict[str, PillarError] = {}
+        pending = [(key, value)]
+        while pending and len(errors) < most:
+            key, value = pending.pop()
+            if isinstance(value, (OpenDict, OpenList)):
+                children = value.items() if isinstance(value, dict) else enumerate(value)
+                pending += reversed([((*key, name), child) for name, child in children])
+                continue
+            try:
+                self.resolve(value, key)
+            except UnresolvedError as error:
+                errors[str(error)] = error
+            except PillarError:
+                break  # Past a limit, nothing more is worked out.
+        return list(errors.values())
 
     def force(self, value: Any, key: Key) -> Any:
         """The outermost layer of a value. Going no deeper lets a mapping refer to its own keys."""
@@ -252,8 +259,8 @@ class Resolver:
     ) -> MissingKeyError:
         # A name built from other references may hold a secret: show it as the file spells it.
         shown = self._spell(written or Reference((name,)))
-        known = map(str, parent) if isinstance(parent, dict) else ()
-        nearest = difflib.get_close_matches(self.syntax.split(name)[len(at)], known, n=1)
+        known = tuple(parent) if isinstance(parent, dict) else ()
+        nearest = _nearest(self.syntax.split(name)[len(at)][:200], known)
         advice = f" Did you mean {key_name((*at, *nearest))!r}?" if nearest else ""
         cause = f"refers to {shown}, which does not exist.{advice} {self.syntax.hint}"
         error = MissingKeyError(f"{key_name(key)} {cause}", source.file, source.line)
@@ -278,3 +285,9 @@ def key_in(container: Any, step: str) -> Any:
         return number if number in container else None
     fits = isinstance(container, list) and -len(container) <= number < len(container)
     return number if fits else None
+
+
+# reclass tolerates a missing reference that is overwritten, so sound trees come here too.
+@functools.lru_cache(maxsize=256)
+def _nearest(step: str, known: tuple[Any, ...]) -> list[str]:
+    return difflib.get_close_matches(step, map(str, known), n=1)

@@ -1,0 +1,151 @@
+"""One node file or class file, parsed once for as long as its text stays the same."""
+
+import datetime
+from dataclasses import dataclass, field
+from typing import Any
+
+from saltern.pillar import files, yaml_base
+from saltern.pillar.cache import Cache
+from saltern.pillar.errors import PillarError, key_name
+from saltern.pillar.reclass import query
+from saltern.pillar.reclass.errors import NotFoundError
+from saltern.pillar.reclass.merge import Verbatim, interpret
+from saltern.pillar.reclass.settings import Notation
+from saltern.pillar.references.resolver import UNFINISHED, Expression, OpenDict, OpenList
+from saltern.pillar.trace import Key
+
+SECTIONS = ("classes", "applications", "parameters", "exports", "environment")
+
+
+@dataclass(frozen=True, eq=False)
+class Entity:
+    """What a file says. Many nodes share it, so nothing in it may ever change."""
+
+    file: str | None = None
+    fingerprint: int = 0
+    classes: tuple[str, ...] = ()
+    applications: tuple[str, ...] = ()
+    removed_applications: tuple[str, ...] = ()
+    parameters: dict[str, Any] = field(default_factory=dict)
+    exports: dict[str, Any] = field(default_factory=dict)
+    environment: str | None = None
+    other_keys: tuple[str, ...] = ()
+
+    def line(self, *key: object) -> int | None:
+        return _line(self.file, key)
+
+
+_entities: Cache[tuple[str, Notation, Entity]] = Cache(18)
+
+
+def load(file: str, notation: Notation) -> Entity:
+    text = files.read(file)
+    if text is None:
+        raise NotFoundError("is not a file, or is a link to nothing", file)
+    known = _entities.get(file)
+    if known and known[0] == text and (known[1] is notation or known[1] == notation):
+        return known[2]
+    entity = _Reader(file, notation).entity(text)
+    _entities.put(file, (text, notation, entity), 1000 + 10 * len(text))
+    return entity
+
+
+def parse_text(text: str, file: str | None, key: Key, notation: Notation) -> Expression | str:
+    """An expression, or the plain string if the text holds no reference and no query."""
+    syntax = notation.syntax
+    if syntax.opening not in text and not (syntax.query and syntax.query[0] in text):
+        return text
+    try:
+        # reclass turns tabs into spaces wherever it looks for references.
+        parts = syntax.parse(text.expandtabs(), lambda inner: query.parse(inner, syntax))
+    except PillarError as error:
+        cause = f"{key_name(key[1:] if key[0] == 'parameters' else key)} {error.cause}"
+        raise PillarError(cause, file, _line(file, key)) from None
+    if len(parts) == 1 and isinstance(parts[0], str):
+        return parts[0]
+    return Expression(text, parts, file, key)
+
+
+class _Reader:
+    def __init__(self, file: str, notation: Notation) -> None:
+        self.file, self.notation = file, notation
+        self.prefixes = notation.override, notation.constant
+
+    def entity(self, text: str) -> Entity:
+        data = yaml_base.load(text, self.file)
+        if data is None:
+            data = {}
+        if not isinstance(data, dict):
+            raise PillarError(f"must be a mapping with {', '.join(SECTIONS)}", self.file, 1)
+        applications: dict[str, None] = {}
+        removed = []
+        for name in self._names(data, "applications"):
+            if name.startswith("~"):
+                removed.append(name[1:])
+                applications.pop(name[1:], None)
+            else:
+                applications[name] = None
+        environment = data.get("environment")
+        if isinstance(environment, (dict, list)):
+            raise self._error("environment must be a name", "environment")
+        return Entity(
+            self.file,
+            hash(text),
+            self._names(data, "classes"),
+            tuple(applications),
+            tuple(removed),
+            self._mapping(data, "parameters"),
+            self._mapping(data, "exports"),
+            None if environment is None else str(environment),
+            tuple(str(name) for name in data if name not in SECTIONS),
+        )
+
+    def _names(self, data: dict[Any, Any], section: str) -> tuple[str, ...]:
+        names = data.get(section) or []
+        if not isinstance(names, list):
+            raise self._error(f"{section} must be a list of names", section)
+        for index, name in enumerate(names):
+            if not isinstance(name, str) or not name:
+                cause = f"{section}:{index} must be a name. Quote one that YAML reads otherwise."
+                raise self._error(cause, section, index)
+        return tuple(names)
+
+    def _mapping(self, data: dict[Any, Any], section: str) -> dict[str, Any]:
+        mapping = data.get(section) or {}
+        if not isinstance(mapping, dict):
+            raise self._error(f"{section} must be a mapping", section)
+        return interpret(self._value(mapping, (section,)), self.file, (section,), self.notation)
+
+    def _value(self, value: Any, key: Key) -> Any:
+        if isinstance(value, str):
+            return parse_text(value, self.file, key, self.notation)
+        if isinstance(value, dict):
+            return self._dict(value, key)
+        if isinstance(value, (list, tuple, set)):
+            source = sorted(value, key=str) if isinstance(value, set) else value
+            items = [self._value(item, (*key, index)) for index, item in enumerate(source)]
+            return OpenList(items) if any(isinstance(x, UNFINISHED) for x in items) else items
+        # Neither JSON nor Salt's wire format has a date.
+        return str(value) if isinstance(value, datetime.date) else value
+
+    def _dict(self, source: dict[Any, Any], key: Key) -> dict[Any, Any]:
+        mapping = {}
+        is_open = is_verbatim = False
+        for name, value in source.items():
+            if isinstance(name, datetime.date):
+                name = str(name)
+            mapping[name] = value = self._value(value, (*key, name))
+            if isinstance(value, UNFINISHED):
+                is_open = True
+                is_verbatim = is_verbatim or isinstance(value, Verbatim)
+            if not isinstance(name, str) or name.startswith(self.prefixes):
+                is_verbatim = True
+        return Verbatim(mapping) if is_verbatim else OpenDict(mapping) if is_open else mapping
+
+    def _error(self, cause: str, *key: object) -> PillarError:
+        return PillarError(cause, self.file, _line(self.file, key))
+
+
+def _line(file: str | None, key: Key) -> int | None:
+    text = files.read(file) if file else None
+    return yaml_base.line_of(yaml_base.key_lines(text), key) if text else None

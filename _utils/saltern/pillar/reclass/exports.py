@@ -1,0 +1,187 @@
+"""The exports of every node, kept between compiles so that a query merges only changed nodes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from saltern.pillar import files
+from saltern.pillar.cache import MEGABYTE, Cache
+from saltern.pillar.errors import PillarError, key_name
+from saltern.pillar.reclass.index import settled_stamp
+from saltern.pillar.reclass.lineage import Lineage
+from saltern.pillar.reclass.merge import MergingResolver
+from saltern.pillar.reclass.query import Path, Query
+from saltern.pillar.reclass.storage import Storage
+from saltern.pillar.references.resolver import UNFINISHED, OpenDict, OpenList, UnresolvedError
+from saltern.pillar.trace import ABSENT, Key
+
+
+class _Record(NamedTuple):
+    """What one node exports, and what that was worked out from.
+
+    An export that failed is its error, and a node that failed has an error for `exports`.
+    `environment` is None if the node's own file is unreadable.
+    """
+
+    path: str
+    stamp: files.Stamp | None
+    fingerprint: int
+    classes: frozenset[str]
+    environment: str | None
+    exports: Any
+    sound: bool
+
+
+class Exports:
+    """One state of the inventory. It never changes, so the threads of a worker may share it."""
+
+    def __init__(self, records: dict[str, _Record], classes: dict[str, int | None]) -> None:
+        self.records, self.classes = records, classes
+        self._columns: dict[tuple[Any, ...], dict[str, Any]] = {}
+
+    def answer(
+        self, query: Query, values: Sequence[Any], environment: str | None, storage: Storage
+    ) -> Any:
+        """`values` are what the tests compare with. No `environment` means all of them."""
+        settings = storage.settings
+        lenient = query.ignore_errors or settings.inventory_ignore_failed_render
+
+        def column(path: Path) -> dict[str, Any]:
+            key = path, environment, lenient, settings.inventory_ignore_failed_node
+            if key not in self._columns:
+                self._columns[key] = self._column(*key)
+            return self._columns[key]
+
+        chosen: set[str] = set()
+        for test, value in zip(query.tests, values, strict=True):
+            passed = {n for n, own in column(test.export).items() if (own == value) == test.equal}
+            chosen = chosen | passed if test.alternative else chosen & passed
+        if query.export is None:
+            return [name for name in self.records if name in chosen]
+        exported = column(query.export)
+        return {n: own for n, own in exported.items() if n in chosen} if query.tests else exported
+
+    def _column(
+        self, path: Path, environment: str | None, lenient: bool, skip_failed: bool
+    ) -> dict[str, Any]:
+        """One export, by node."""
+        column = {}
+        for name, record in self.records.items():
+            value = record.exports
+            if environment and record.environment not in (environment, None):
+                continue
+            if isinstance(value, PillarError):
+                if skip_failed:
+                    continue
+                raise _failed(path, value, "Set inventory_ignore_failed_node to skip that node.")
+            for step in path:
+                if not isinstance(value, PillarError):
+                    value = value.get(step, ABSENT) if isinstance(value, dict) else ABSENT
+            if not record.sound:
+                value = _without_failures(value, path, lenient)
+            if value is not ABSENT:
+                column[name] = value
+        return column
+
+
+_latest: Cache[Exports] = Cache(12)
+
+
+def current(storage: Storage, label: str) -> Exports:
+    """The exports as the files have them now. Successive checkouts of a branch share a `label`."""
+    key = storage.settings, label
+    known = _latest.get(key) or Exports({}, {})
+    classes = {name: _fingerprint(storage, name) for name in known.classes}
+    changed = {name for name in classes if classes[name] != known.classes[name]}
+    paths, root = storage.nodes.paths(), storage.nodes.root
+    records: dict[str, _Record] = {}
+    shared: dict[frozenset[str], frozenset[str]] = {}
+    same = not changed and len(paths) == len(known.records)
+    for name in storage.node_names():
+        record, file = known.records.get(name), f"{root}/{paths[name]}"
+        stamp = settled_stamp(file)
+        if record and (record.path != paths[name] or not changed.isdisjoint(record.classes)):
+            record = None
+        if record and (stamp is None or stamp != record.stamp):
+            # An error names its file, which is another one in a new checkout.
+            reusable = record.sound and record.fingerprint == _text_fingerprint(file)
+            record, same = record._replace(stamp=stamp) if reusable else None, False
+        if record is None:
+            record, same = _examine(storage, name, paths[name], stamp, shared), False
+            classes.update((each, _fingerprint(storage, each)) for each in record.classes)
+        records[name] = record
+    if same:
+        return known
+    # However large, it is kept: without it, every compile merges every node.
+    return _latest.put(key, Exports(records, classes), min(1500 * len(records), 3 * MEGABYTE))
+
+
+def _examine(
+    storage: Storage,
+    name: str,
+    path: str,
+    stamp: files.Stamp | None,
+    shared: dict[frozenset[str], frozenset[str]],
+) -> _Record:
+    environment = None
+    try:
+        environment = storage.node(name)[0].environment or storage.settings.default_environment
+        lineage = Lineage(storage, name, quiet=True)
+    except PillarError as error:
+        # With no stamp it is tried again each time, since any class might mend it.
+        return _Record(path, None, 0, frozenset(), environment, error, sound=False)
+    exports, failures = lineage.exports(), list[PillarError]()
+    if isinstance(exports, UNFINISHED):
+        resolver = MergingResolver(lineage.parameters(), storage.settings, quiet=True)
+        exports = _salvage(exports, ("exports",), resolver, lineage, failures)
+    classes = frozenset(lineage.sought)
+    classes = shared.setdefault(classes, classes)
+    fingerprint = lineage.node.fingerprint
+    return _Record(path, stamp, fingerprint, classes, environment, exports, sound=not failures)
+
+
+def _salvage(
+    value: Any, key: Key, resolver: MergingResolver, lineage: Lineage, failures: list[PillarError]
+) -> Any:
+    """Resolve each export by itself: one that fails matters only to the queries that read it."""
+    if isinstance(value, OpenDict):
+        return {k: _salvage(v, (*key, k), resolver, lineage, failures) for k, v in value.items()}
+    if isinstance(value, OpenList):
+        return [_salvage(v, (*key, k), resolver, lineage, failures) for k, v in enumerate(value)]
+    try:
+        return resolver.resolve(value, key)
+    except PillarError as error:
+        failures.append(lineage.explain(error))
+        return failures[-1]
+
+
+def _without_failures(value: Any, path: Path, lenient: bool) -> Any:
+    if isinstance(value, PillarError):
+        if lenient:
+            return ABSENT
+        raise _failed(path, value, "Start the query with +IgnoreErrors to skip that export.")
+    if isinstance(value, dict):
+        pairs = ((name, _without_failures(item, path, lenient)) for name, item in value.items())
+        return {name: item for name, item in pairs if item is not ABSENT}
+    if isinstance(value, list):
+        items = (_without_failures(item, path, lenient) for item in value)
+        return [item for item in items if item is not ABSENT]
+    return value
+
+
+def _failed(path: Path, error: PillarError, remedy: str) -> UnresolvedError:
+    return UnresolvedError(f"queries exports:{key_name(path)}, which fails: {error} {remedy}")
+
+
+def _fingerprint(storage: Storage, name: str) -> int | None:
+    try:
+        entity = storage.find_class(name)
+    except PillarError:
+        return -1  # No text has this hash.
+    return entity.fingerprint if entity else None
+
+
+def _text_fingerprint(file: str) -> int:
+    try:
+        return hash(files.read(file))
+    except PillarError:
+        return -1

@@ -1,0 +1,141 @@
+"""Whole nodes: parameters merged, references resolved and queries answered."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from saltern.pillar.errors import PillarError
+from saltern.pillar.reclass import exports, origins
+from saltern.pillar.reclass.lineage import Lineage
+from saltern.pillar.reclass.merge import Layers, Marked, MergingResolver
+from saltern.pillar.reclass.query import Own, Query
+from saltern.pillar.reclass.settings import Settings
+from saltern.pillar.reclass.storage import Storage
+from saltern.pillar.references.resolver import (
+    Expression,
+    Lazy,
+    OpenDict,
+    OpenList,
+    UnresolvedError,
+    failure,
+)
+from saltern.pillar.trace import Key, Trace
+
+# How many of a node's errors one message lists.
+MOST_ERRORS = 20
+
+
+@dataclass(frozen=True)
+class Node:
+    """A finished node. Its data shares parts with the caches: copy it before any change."""
+
+    name: str
+    file: str | None
+    environment: str
+    classes: list[str]
+    applications: list[str]
+    parameters: dict[str, Any]
+    exports: dict[str, Any]
+
+    @property
+    def pillar(self) -> dict[str, Any]:
+        summary = {
+            "nodename": self.name,
+            "applications": self.applications,
+            "classes": self.classes,
+            "environment": self.environment,
+        }
+        return {**self.parameters, "__reclass__": summary}
+
+
+class Inventory:
+    """One look at an inventory, for one compile or one command. Make a new one to see edits."""
+
+    def __init__(
+        self, settings: Settings, folders: tuple[str, str] | None = None, branch: str = ""
+    ) -> None:
+        self.settings, self._branch = settings, branch
+        self.storage = Storage(settings, *(folders or settings.folders))
+
+    @functools.cached_property
+    def exports(self) -> exports.Exports:
+        return exports.current(self.storage, self._branch)
+
+    def lineage(self, name: str, environment: str | None = None) -> Lineage:
+        return Lineage(self.storage, name, environment)
+
+    def node(
+        self,
+        name: str,
+        environment: str | None = None,
+        pillar: dict[str, Any] | None = None,
+        trace: Trace | None = None,
+    ) -> Node:
+        """`environment` replaces the node's own, and `pillar` is a layer below all its files."""
+        lineage = Lineage(self.storage, name, environment, pillar, trace)
+        resolver = _NodeResolver(self, lineage, trace)
+        if trace and trace.keys:
+            origins.record(trace, lineage, _NodeResolver(self, lineage, None, quiet=True))
+        parameters = self._resolve(resolver, lineage, resolver.root, ())
+        resolver.trace = None  # Exports are not in the pillar.
+        exported = self._resolve(resolver, lineage, lineage.exports(), ("exports",))
+        classes, applications = list(lineage.classes), list(lineage.applications)
+        file = lineage.node.file
+        return Node(name, file, lineage.environment, classes, applications, parameters, exported)
+
+    def _resolve(
+        self, resolver: MergingResolver, lineage: Lineage, tree: dict[str, Any], key: Key
+    ) -> dict[str, Any]:
+        try:
+            return resolver.resolve(tree, key)
+        except PillarError as error:
+            errors = [error]
+        if self.settings.group_errors and isinstance(errors[0], UnresolvedError):
+            errors = resolver.failures(tree, key, MOST_ERRORS + 1) or errors
+        first, *others = map(lineage.explain, errors[:MOST_ERRORS])
+        more = ["There are more errors."] if len(errors) > MOST_ERRORS else []
+        raise PillarError(
+            "\n".join([first.cause, *map(str, others), *more]), first.file, first.line
+        )
+
+
+class _NodeResolver(MergingResolver):
+    def __init__(
+        self, inventory: Inventory, lineage: Lineage, trace: Trace | None, *, quiet: bool = False
+    ) -> None:
+        super().__init__(lineage.parameters(), inventory.settings, trace, quiet=quiet)
+        self._inventory, self._environment = inventory, lineage.own_environment
+
+    def answer(self, query: Query, source: Lazy, key: Key) -> Any:
+        values = [
+            self.finish(self.lookup(test.value.name, source, key), key)
+            if isinstance(test.value, Own)
+            else test.value
+            for test in query.tests
+        ]
+        everywhere = query.all_environments or self._all_queries_everywhere
+        environment = None if everywhere else self._environment
+        inventory = self._inventory
+        try:
+            return inventory.exports.answer(query, values, environment, inventory.storage)
+        except UnresolvedError as error:
+            raise failure(error.cause, source, key) from None
+
+    @functools.cached_property
+    def _all_queries_everywhere(self) -> bool:
+        """In kapicorp's reclass, one `+AllEnvs` widens every query of the node."""
+        return self.settings.kapicorp and any(q.all_environments for q in _queries(self.root))
+
+
+def _queries(value: Any) -> Iterator[Query]:
+    if isinstance(value, Expression):
+        yield from (part for part in value.parts if isinstance(part, Query))
+    elif isinstance(value, Marked):
+        yield from _queries(value.value)
+    elif isinstance(value, Layers):
+        for layer, _ in value.layers:
+            yield from _queries(layer)
+    elif isinstance(value, (OpenDict, OpenList)):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _queries(child)

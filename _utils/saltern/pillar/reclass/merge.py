@@ -1,0 +1,257 @@
+"""How parameters merge. No input is changed, and a result shares all that it can with its inputs.
+
+Two plain values merge at once. Where a reference, a `~` or a `=` key, or a clash of types is
+involved, the layers are kept and folded when the references can be resolved.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from saltern.pillar import files, yaml_base
+from saltern.pillar.errors import PillarError, key_name
+from saltern.pillar.reclass.settings import Notation, Settings
+from saltern.pillar.references.resolver import (
+    UNFINISHED,
+    Lazy,
+    MissingKeyError,
+    OpenDict,
+    OpenList,
+    Resolver,
+    UnresolvedError,
+)
+from saltern.pillar.trace import Key, Quirk, Trace
+
+log = logging.getLogger(__name__)
+
+_NOT_SCALAR = (dict, list, Lazy)
+
+
+class Verbatim(OpenDict):
+    """A mapping with a key, here or below, that has a prefix or is no string.
+
+    reclass interprets keys only as it merges: in a list, or below a prefix, they stay as written.
+    """
+
+    __slots__ = ()
+
+
+class Marked(Lazy):
+    """The value of a `~key` or a `=key`."""
+
+    __slots__ = ("constant", "overrides", "value")
+
+    def __init__(self, value: Any, overrides: bool, constant: bool) -> None:
+        self.value, self.overrides, self.constant = value, overrides, constant
+        self.file, self.key = None, ()
+
+    def evaluate(self, resolver: Resolver, key: Key) -> Any:
+        return resolver.force(self.value, key)
+
+
+class Borrowed(Lazy):
+    """A part of a referenced mapping. Its prefixes acted where it came from, and not here."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value, self.file, self.key = value, None, ()
+
+    def evaluate(self, resolver: Resolver, key: Key) -> Any:
+        return resolver.force(self.value, key)
+
+
+class MergingResolver(Resolver):
+    """A resolver that can fold layers. A quiet one logs no warnings."""
+
+    def __init__(
+        self,
+        root: dict[str, Any],
+        settings: Settings,
+        trace: Trace | None = None,
+        *,
+        quiet: bool = False,
+    ) -> None:
+        super().__init__(root, settings.notation.syntax, trace)
+        self.settings, self._quiet = settings, quiet
+
+    def overwritten(self, missing: MissingKeyError, key: Key) -> None:
+        message = f"{key_name(key)} refers to a missing key, but a later value replaces it"
+        if not self._quiet:
+            log.warning("%s:%s: %s", missing.file, missing.line, message)
+        if self.trace:
+            quirk = Quirk("overwritten reference", message, missing.file or "", missing.line, key)
+            self.trace.quirks.append(quirk)
+
+
+class ClashError(UnresolvedError):
+    """The value of `key` cannot go over what earlier files gave it."""
+
+    key: Key
+
+
+class Layers(Lazy):
+    """The values that several files give to one key, each with its file where that is known."""
+
+    __slots__ = ("layers", "notation")
+
+    def __init__(self, old: Any, new: Any, file: str | None, key: Key, notation: Notation) -> None:
+        below = old.layers if isinstance(old, Layers) else ((old, None),)
+        self.layers: tuple[tuple[Any, str | None], ...] = (*below, (new, file))
+        self.file, self.key, self.notation = file, key, notation
+
+    @property
+    def line(self) -> int | None:
+        return yaml_base.line_of(lines_of(self.file, self.notation), self.key)
+
+    def evaluate(self, resolver: Resolver, key: Key) -> Any:
+        assert isinstance(resolver, MergingResolver)
+        settings = resolver.settings
+        layers = self._in_force(settings)
+        result = missing = None
+        for number, (layer, file) in enumerate(layers, 1):
+            layer = layer.value if isinstance(layer, Marked) else layer
+            try:
+                value = resolver.force(layer, key)
+            except MissingKeyError as error:
+                tolerated = settings.ignore_overwritten_missing_references and error.source is layer
+                if not tolerated or number == len(layers) or isinstance(result, (dict, list)):
+                    raise
+                result, missing = None, error
+                continue
+            if isinstance(value, OpenDict) and isinstance(layer, Lazy) and len(layers) > 1:
+                value = _borrow(value)
+            if result is not None and isinstance(value, (dict, list)):
+                # A bomb of references could grow here, before any value is finished and weighed.
+                size = len(result) if isinstance(result, (dict, list)) else 0
+                resolver.spend(size + len(value) if isinstance(layer, Lazy) else 1, 0, self, key)
+            result = value if result is None else self._over(result, value, file, settings)
+        if missing and isinstance(result, (dict, list)):
+            raise missing
+        if missing:
+            resolver.overwritten(missing, key)
+        return result
+
+    def _in_force(self, settings: Settings) -> tuple[tuple[Any, str | None], ...]:
+        """The layers from the last `~` up to the first `=`."""
+        start = 0
+        for index, (layer, _) in enumerate(self.layers):
+            if not isinstance(layer, Marked):
+                continue
+            start = index if layer.overrides else start
+            if layer.constant and index + 1 < len(self.layers):
+                if settings.strict_constant_parameters:
+                    raise self._clash("is constant, and is set again", self.layers[index + 1][1])
+                return self.layers[start : index + 1]
+        return self.layers[start:]
+
+    def _over(self, old: Any, new: Any, file: str | None, settings: Settings) -> Any:
+        kinds = _kind(new), _kind(old)
+        if kinds == ("dict", "dict"):
+            old, new = (interpret(side, file, self.key, self.notation) for side in (old, new))
+            return _merge(old, new, file, self.key, self.notation, _combine_later)
+        if kinds == ("list", "list"):
+            return _extend(old, new)
+        if kinds == ("scalar", "scalar") or (new is None and settings.allow_none_override):
+            return new
+        option = "allow_{}_over_{}".format(*kinds)
+        if getattr(settings, option, False):
+            return _extend([old], new) if isinstance(new, list) else new
+        names = {"dict": "a mapping", "list": "a list", "scalar": "a scalar"}
+        remedy = f"Write {self.notation.override}{self.key[-1]} to replace it"
+        if hasattr(settings, option):
+            remedy += f", or set {'allow_none_override' if new is None else option}"
+        given = "null" if new is None else names[kinds[0]]
+        raise self._clash(f"is {names[kinds[1]]}, and cannot take {given}. {remedy}", file)
+
+    def _clash(self, cause: str, file: str | None) -> PillarError:
+        line = yaml_base.line_of(lines_of(file, self.notation), self.key)
+        error = ClashError(f"{key_name(self.key[1:])} {cause}.", file, line)
+        error.key = self.key
+        return error
+
+
+def merge(
+    old: dict[str, Any], new: dict[str, Any], file: str | None, key: Key, notation: Notation
+) -> dict[str, Any]:
+    """The mapping at `key`, which starts with `parameters` or `exports`, after `file`'s layer."""
+    return _merge(old, new, file, key, notation, _combine) if old and new else old or new
+
+
+def interpret(data: Any, file: str | None, key: Key, notation: Notation) -> Any:
+    """The mapping with strings for keys, and their prefixes turned into marks on the values."""
+    if not isinstance(data, Verbatim):
+        return data
+    result: dict[str, Any] = {}
+    for written, value in data.items():
+        name, overrides, constant = split_key(written, notation)
+        if overrides or constant:
+            value = Marked(value, overrides, constant)
+        else:
+            value = interpret(value, file, (*key, name), notation)
+        if name in result:
+            value = _combine(result[name], value, file, (*key, name), notation)
+        result[name] = value
+    return OpenDict(result) if any(isinstance(v, UNFINISHED) for v in result.values()) else result
+
+
+def split_key(written: object, notation: Notation) -> tuple[str, bool, bool]:
+    """A key's name, whether it overrides, and whether it is constant."""
+    text = str(written)
+    name = text.lstrip(notation.override + notation.constant) or text
+    prefix = text.removesuffix(name)
+    return name, notation.override in prefix, notation.constant in prefix
+
+
+def lines_of(file: str | None, notation: Notation) -> yaml_base.Lines:
+    """The line of each key in the file, by its path without prefixes."""
+    lines = yaml_base.key_lines((files.read(file) if file else None) or "")
+    return {tuple(split_key(step, notation)[0] for step in key): n for key, n in lines.items()}
+
+
+def _merge(
+    old: dict[str, Any],
+    new: dict[str, Any],
+    file: str | None,
+    key: Key,
+    notation: Notation,
+    combine: Callable[[Any, Any, str | None, Key, Notation], Any],
+) -> dict[str, Any]:
+    merged = {**old, **new}
+    is_open = type(old) is not dict or type(new) is not dict
+    if len(merged) < len(old) + len(new):
+        for name in old.keys() & new.keys():
+            if isinstance(old[name], _NOT_SCALAR) or isinstance(new[name], _NOT_SCALAR):
+                merged[name] = value = combine(old[name], new[name], file, (*key, name), notation)
+                is_open = is_open or isinstance(value, UNFINISHED)
+    return OpenDict(merged) if is_open else merged
+
+
+def _combine(old: Any, new: Any, file: str | None, key: Key, notation: Notation) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return _merge(old, new, file, key, notation, _combine)
+    if isinstance(old, list) and isinstance(new, list):
+        return _extend(old, new)
+    return _combine_later(old, new, file, key, notation)
+
+
+def _combine_later(old: Any, new: Any, file: str | None, key: Key, notation: Notation) -> Any:
+    return new if old is None else Layers(old, new, file, key, notation)
+
+
+def _extend(old: list[Any], new: list[Any]) -> list[Any]:
+    items = old + new
+    return items if type(old) is list and type(new) is list else OpenList(items)
+
+
+def _borrow(mapping: OpenDict) -> OpenDict:
+    if isinstance(mapping, Verbatim):
+        return mapping
+    return OpenDict(
+        (name, Borrowed(value) if isinstance(value, (Marked, Layers, OpenDict)) else value)
+        for name, value in mapping.items()
+    )
+
+
+def _kind(value: Any) -> str:
+    return "dict" if isinstance(value, dict) else "list" if isinstance(value, list) else "scalar"

@@ -1,0 +1,145 @@
+"""The options of an inventory, from a Salt config or from the command line."""
+
+import dataclasses
+import functools
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from saltern.pillar.reclass.errors import ConfigError
+from saltern.pillar.references.syntax import Syntax
+
+FLAVORS = ("salt-formulas", "kapicorp")
+_WORDS = {"true": True, "yes": True, "on": True, "1": True}
+_WORDS |= {"false": False, "no": False, "off": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Notation:
+    """All that the meaning of one file depends on, besides its text."""
+
+    syntax: Syntax
+    override: str
+    constant: str
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is an option of the same name. docs/reclass.md describes them."""
+
+    inventory_base_uri: str = "/etc/reclass"
+    nodes_uri: str = "nodes"
+    classes_uri: str = "classes"
+    storage_type: str = "yaml_fs"
+    flavor: str = FLAVORS[0]
+    class_mappings: tuple[str, ...] = ()
+    class_mappings_match_path: bool = False
+    compose_node_name: bool = False
+    default_environment: str = "base"
+    automatic_parameters: bool = True
+    group_errors: bool = True
+    strict_constant_parameters: bool = True
+    ignore_overwritten_missing_references: bool = True
+    ignore_node_notfound: bool = False
+    ignore_class_notfound: bool = False
+    ignore_class_notfound_regexp: tuple[str, ...] = (".*",)
+    ignore_class_notfound_warning: bool = True
+    inventory_ignore_failed_node: bool = False
+    inventory_ignore_failed_render: bool = False
+    allow_none_override: bool = False
+    allow_scalar_over_dict: bool = False
+    allow_scalar_over_list: bool = False
+    allow_list_over_scalar: bool = False
+    allow_dict_over_scalar: bool = False
+    allow_adapter_env_override: bool = False
+    propagate_pillar_data_to_reclass: bool = False
+    scalar_parameters: str = ""
+    delimiter: str = ":"
+    reference_sentinels: tuple[str, ...] = ("${", "}")
+    export_sentinels: tuple[str, ...] = ("$[", "]")
+    escape_character: str = "\\"
+    dict_key_override_prefix: str = "~"
+    dict_key_constant_prefix: str = "="
+
+    @classmethod
+    def parse(cls, options: Mapping[str, Any], base: str | None = None) -> "Settings":
+        """Check the known options and ignore the others. `base` is the default inventory."""
+        given = {"inventory_base_uri": options.get("base_inventory_uri") or base}
+        given.update((name, value) for name, value in options.items() if value is not None)
+        known = (name for name in given if name in _DEFAULTS and given[name] is not None)
+        return _checked(tuple((name, _typed(name, given[name])) for name in known))
+
+    @property
+    def kapicorp(self) -> bool:
+        return self.flavor == "kapicorp"
+
+    @property
+    def overrides_environment(self) -> bool:
+        """Whether a minion's `pillarenv` or `saltenv` replaces its node's environment."""
+        return self.allow_adapter_env_override and not self.kapicorp
+
+    @functools.cached_property
+    def notation(self) -> Notation:
+        opening, closing = self.reference_sentinels
+        query = self.export_sentinels[0], self.export_sentinels[1]
+        syntax = Syntax(opening, closing, self.escape_character, self.delimiter, query)
+        return Notation(syntax, self.dict_key_override_prefix, self.dict_key_constant_prefix)
+
+    @property
+    def folders(self) -> tuple[str, str]:
+        """Where nodes and classes are. `__env__` is still in the paths."""
+        base = os.path.expanduser(self.inventory_base_uri)
+        nodes, classes = (
+            os.path.abspath(os.path.join(base, os.path.expanduser(uri)))
+            for uri in (self.nodes_uri, self.classes_uri)
+        )
+        if os.path.commonpath((nodes, classes)) in (nodes, classes):
+            raise ConfigError(f"nodes ({nodes}) and classes ({classes}) must not overlap")
+        return nodes, classes
+
+    def may_be_absent(self, name: str) -> bool:
+        patterns = self.ignore_class_notfound_regexp or ("",)
+        return self.ignore_class_notfound and any(re.match(each, name) for each in patterns)
+
+
+_DEFAULTS: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(Settings)}
+
+
+def _typed(name: str, value: Any) -> Any:
+    default = _DEFAULTS[name]
+    if isinstance(default, bool):
+        if str(value).lower() not in _WORDS:
+            raise ConfigError(f"the reclass option {name} must be true or false")
+        return _WORDS[str(value).lower()]
+    if isinstance(default, tuple):
+        items = [value] if isinstance(value, str) else value
+        if not isinstance(items, (list, tuple)) or not all(isinstance(x, str) for x in items):
+            raise ConfigError(f"the reclass option {name} must be a list of strings")
+        return tuple(items)
+    if isinstance(value, (dict, list)):
+        raise ConfigError(f"the reclass option {name} must be a string")
+    return default if value is False or value == "" else str(value)
+
+
+@functools.lru_cache(maxsize=32)
+def _checked(options: tuple[tuple[str, Any], ...]) -> Settings:
+    settings = Settings(**dict(options))
+    if settings.storage_type != "yaml_fs":
+        raise ConfigError(
+            f"storage_type {settings.storage_type!r} is not supported, only yaml_fs. For an "
+            "inventory in git, put __env__ into inventory_base_uri, as in "
+            "/srv/salt/envs/__env__/reclass: each branch then brings its own"
+        )
+    if settings.flavor not in FLAVORS:
+        raise ConfigError(f"the reclass option flavor must be {' or '.join(FLAVORS)}")
+    for name in ("reference_sentinels", "export_sentinels"):
+        if len(pair := getattr(settings, name)) != 2 or not all(pair):
+            raise ConfigError(f"the reclass option {name} must be an opening and a closing string")
+    for pattern in settings.ignore_class_notfound_regexp:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ConfigError(f"ignore_class_notfound_regexp {pattern!r}: {error}") from None
+    return settings

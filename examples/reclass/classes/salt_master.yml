@@ -1,0 +1,5 @@
+classes:
+  - salt_minion
+
+applications:
+  - salt.master
