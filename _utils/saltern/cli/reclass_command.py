@@ -98,7 +98,12 @@ def _parser(
         one.add_argument(*mode.flags, help=mode.help, **kind)
 
     add = parser.add_argument_group("inventory").add_argument
-    add("-b", "--inventory-base-uri", metavar="PATH", help=f"the inventory [{default_base.replace('%', '%%')}]")
+    add(
+        "-b",
+        "--inventory-base-uri",
+        metavar="PATH",
+        help=f"the inventory [{default_base.replace('%', '%%')}]",
+    )
     add("-u", "--nodes-uri", metavar="PATH", help="its folder of nodes [nodes]")
     add("-c", "--classes-uri", metavar="PATH", help="its folder of classes [classes]")
     add("-s", "--storage-type", metavar="TYPE", help="only yaml_fs")
