@@ -11,15 +11,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from saltern.sandbox.folder import free_ports
 from support import REPO, eventually
 
 BIN = Path(sys.executable).parent
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    return free_ports(1)[0]
 
 
 def listens(port):
@@ -41,7 +40,7 @@ class Estate:
         self.states, self.pillar = self.root / "states", self.root / "pillar"
         self.states.mkdir()
         self.pillar.mkdir()
-        self.port, self.publish_port = free_port(), free_port()
+        self.port, self.publish_port = free_ports(2)
         self.daemons = {}
         defaults = {
             "interface": "127.0.0.1",

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 
 from saltern.errors import SalternError
@@ -14,7 +15,7 @@ COMMANDS = {
     "diff": "say what merging a branch would change",
     "check": "say whether a tree is safe to merge",
 }
-FAILED, INTERRUPTED = 2, 130
+FAILED, INTERRUPTED, NO_READER = 2, 130, 141
 
 
 def main() -> int:
@@ -38,5 +39,9 @@ def main() -> int:
     except SalternError as error:
         print(f"saltern: {error}", file=sys.stderr)
         return FAILED
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return NO_READER
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -95,7 +95,7 @@ def machine_options(sandbox: Sandbox, name: str) -> dict[str, Any]:
         "pki_dir": str(sandbox.config / "pki" / name),
         "cachedir": str(sandbox.root / "cache" / name),
         "sock_dir": str(_sockets(sandbox) / name),
-        "pidfile": str(sandbox.root / "cache" / f"{name}.pid"),
+        "pidfile": str(sandbox.daemons / f"salt-{name}.claim"),
         "log_file": str(sandbox.logs / name),
     }
 

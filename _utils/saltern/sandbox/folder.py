@@ -1,7 +1,9 @@
 """Where a sandbox keeps things, and how to run a command against it."""
 
+import contextlib
 import json
 import os
+import random
 import socket
 import subprocess
 import sysconfig
@@ -10,8 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from saltern import disk
+from saltern.errors import SalternError
 
 MINION = "salt"
+PORTS = range(10000, 32000)
 
 
 @dataclass(frozen=True)
@@ -75,8 +79,11 @@ class Sandbox:
 
 def free_ports(count: int) -> list[int]:
     """Distinct loopback ports that nothing uses now."""
-    probes = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [probe.getsockname()[1] for probe in probes]
-    for probe in probes:
-        probe.close()
-    return ports
+    ports: list[int] = []
+    # Not the kernel's choice: it gives those to any outgoing connection while a daemon restarts.
+    for port in random.SystemRandom().sample(PORTS, 1000):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            ports.append(port)
+        if len(ports) == count:
+            return ports
+    raise SalternError("there is no free port on 127.0.0.1")

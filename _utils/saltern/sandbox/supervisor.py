@@ -59,42 +59,46 @@ def undisturbed(sandbox: Sandbox) -> Iterator[None]:
         yield
 
 
-def _supervise(sandbox: Sandbox) -> None:
-    children: dict[str, tuple[subprocess.Popen[bytes], float]] = {}
+class _Supervisor:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.sandbox = sandbox
+        self.children: dict[str, subprocess.Popen[bytes]] = {}
+        self.not_before: dict[str, float] = {}
 
-    def start_missing() -> None:
-        for definition in sandbox.daemons.glob("*.json"):
-            name = definition.stem
-            child, since = children.get(name, (None, 0.0))
-            if child is None or (
-                child.poll() is not None and time.time() > since + RESPAWN_SECONDS
-            ):
-                _stop(sandbox, [name])
-                children[name] = (
-                    _spawn(sandbox, name, json.loads(definition.read_text())),
-                    time.time(),
-                )
+    def run(self) -> None:
+        for request in _requests(self.sandbox):
+            request.unlink()
+        while self.sandbox.daemons.exists():
+            self.start_missing()
+            if _requests(self.sandbox):
+                self.restart()
+            time.sleep(0.25)
+        # Someone has deleted the sandbox, and with it the means to stop these.
+        for child in self.children.values():
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
 
-    for request in _requests(sandbox):
-        request.unlink()
-    while sandbox.daemons.exists():
-        start_missing()
-        if _requests(sandbox):
-            with sandbox.quiet_lock.open("a") as lock:
-                wait_for(lambda: _try_lock(lock.fileno()), QUIET_SECONDS)
-                requests = _requests(sandbox)
-                _stop(sandbox, list(requests.values()))
-                for request, name in requests.items():
-                    request.unlink()
-                    if name in children:
-                        children.pop(name)[0].wait()
-                start_missing()
-                wait_for(sandbox.answers, SETTLE_SECONDS)
-        time.sleep(0.25)
-    # Someone has deleted the sandbox, and with it the means to stop these.
-    for child, _ in children.values():
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)
+    def start_missing(self) -> None:
+        for definition in self.sandbox.daemons.glob("*.json"):
+            name, now = definition.stem, time.monotonic()
+            is_gone = name not in self.children or self.children[name].poll() is not None
+            if is_gone and now > self.not_before.get(name, 0):
+                _stop(self.sandbox, [name])
+                self.children[name] = _spawn(self.sandbox, name, json.loads(definition.read_text()))
+                self.not_before[name] = now + RESPAWN_SECONDS
+
+    def restart(self) -> None:
+        with self.sandbox.quiet_lock.open("a") as lock:
+            wait_for(lambda: _try_lock(lock.fileno()), QUIET_SECONDS)
+            requests = _requests(self.sandbox)
+            _stop(self.sandbox, list(requests.values()))
+            for request in requests:
+                request.unlink(missing_ok=True)
+            wait_for(self.is_back, SETTLE_SECONDS)
+
+    def is_back(self) -> bool:
+        self.start_missing()
+        return self.sandbox.answers()
 
 
 def _requests(sandbox: Sandbox) -> dict[Path, str]:
@@ -157,7 +161,9 @@ def _stop(sandbox: Sandbox, names: list[str]) -> None:
         if recorded and not _is_taken_over(*recorded):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(recorded[0], signal.SIGKILL)
-        (sandbox.daemons / f"{name}.pid").unlink(missing_ok=True)
+        # Salt's own pid file too: it refuses to start while the process in it is a zombie.
+        for suffix in ("pid", "claim"):
+            (sandbox.daemons / f"{name}.{suffix}").unlink(missing_ok=True)
 
 
 def _is_taken_over(pid: int, started: float) -> bool:
@@ -168,4 +174,4 @@ def _is_taken_over(pid: int, started: float) -> bool:
 
 
 if __name__ == "__main__":
-    _supervise(Sandbox(Path(sys.argv[1])))
+    _Supervisor(Sandbox(Path(sys.argv[1]))).run()
