@@ -6,18 +6,23 @@ This is where the deployment meets the other areas.
 import dataclasses
 import threading
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import salt.config
+import salt.utils.data
 import salt.utils.verify
 
-from saltern.deploy import code, exposure, webhook
+from saltern import disk
+from saltern.bootstrap import config_files
+from saltern.deploy import bus, code, exposure, webhook
 from saltern.deploy import refresh as deploy
 from saltern.deploy import status as health
 from saltern.deploy.ledger import Ledger
 from saltern.deploy.site import Site
 from saltern.errors import SalternError
 from saltern.options import option
+from saltern.pillar import reclass
 
 
 def refresh(opts: Mapping[str, Any], *, force: bool = False, test: bool = False) -> dict[str, Any]:
@@ -25,7 +30,14 @@ def refresh(opts: Mapping[str, Any], *, force: bool = False, test: bool = False)
     site = Site.of(opts)
     try:
         with deploy.exclusively(site):
-            report = deploy.preview(opts) if test else deploy.refresh(opts)
+            if test:
+                report = deploy.preview(opts)
+            else:
+                hooks = deploy.Hooks(
+                    states_feed_pillar=lambda: bool(_exposed(opts)),
+                    after_switch=lambda: _write_nodegroups(opts),
+                )
+                report = deploy.refresh(opts, hooks)
     except (SalternError, OSError) as error:
         report = deploy.Report(error=str(error))
     facts = {key: value for key, value in dataclasses.asdict(report).items() if value}
@@ -44,7 +56,7 @@ def status(opts: Mapping[str, Any]) -> dict[str, Any]:
     """Each environment, the branches that have none, and whatever is unhealthy."""
     site = Site.of(opts)
     ledger = Ledger.load(site)
-    problems = [*health.problems(opts, site, ledger), *exposure.exposed(opts)]
+    problems = [*health.problems(opts, site, ledger), *_exposed(opts)]
     return {
         "healthy": not problems,
         "problems": problems,
@@ -66,3 +78,23 @@ def attend(opts: Mapping[str, Any]) -> None:
         while pushed.wait():
             pushed.clear()
             refresh(opts)
+
+
+def _write_nodegroups(opts: Mapping[str, Any]) -> None:
+    """Offer reclass's classes as nodegroups. `salt -N` reads the config on every call."""
+    file = Site.of(opts).config / "nodegroups.conf"
+    if groups := reclass.nodegroups(opts, bus.accepted_minions(opts)):
+        # Salt lets an included file replace these, and the administrator's own must win.
+        for source in config_files.files_of(Path(opts["conf_file"]).parent, "master"):
+            own = config_files.read_file(source).get("nodegroups") or {}
+            groups |= salt.utils.data.repack_dictlist(own) if isinstance(own, list) else own
+        disk.write_if_changed(file, config_files.render({"nodegroups": groups}), 0o644)
+    else:
+        file.unlink(missing_ok=True)
+
+
+def _exposed(opts: Mapping[str, Any]) -> list[str]:
+    try:
+        return exposure.exposed(opts, map(Path, reclass.folders(opts)))
+    except SalternError as error:
+        return [str(error), *exposure.exposed(opts)]

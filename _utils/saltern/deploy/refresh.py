@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from saltern import disk, git
-from saltern.deploy import branches, bus, checkouts, code, exposure
+from saltern.deploy import branches, bus, checkouts, code
 from saltern.deploy.ledger import Ledger
 from saltern.deploy.site import BASE, Site, remote_of
 from saltern.errors import SalternError
@@ -23,6 +23,16 @@ Gate = Callable[[str, Path, Path], str | None]
 GATE_RETRY_SECONDS = 600
 # After a restart, minions miss what is published until they have reconnected.
 RECONNECT_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """What the other areas add to a refresh."""
+
+    gate: Gate | None = None
+    # Whether some pillar source lies in a file root, so that any change there may change pillar.
+    states_feed_pillar: Callable[[], bool] = lambda: False
+    after_switch: Callable[[], None] = lambda: None
 
 
 @dataclass
@@ -41,23 +51,21 @@ class Report:
         return bool(self.error) or BASE in self.refused
 
 
-def refresh(opts: Mapping[str, Any], gate: Gate | None = None) -> Report:
+def refresh(opts: Mapping[str, Any], hooks: Hooks) -> Report:
     """Make the environments follow the remote. The caller holds `exclusively`."""
-    run = _Run(opts, Site.of(opts), gate)
-    try:
-        run.follow_remote()
-    except (SalternError, OSError) as error:
-        run.report.error = str(error)
-    try:
-        run.finish()
-    except (SalternError, OSError) as error:
-        run.report.error = run.report.error or str(error)
+    run = _Run(opts, hooks)
+    # Each step runs whatever became of the one before, and the first error is the one to tell.
+    for step in (run.follow_remote, run.select_code, hooks.after_switch, run.announce, run.tidy):
+        try:
+            step()
+        except (SalternError, OSError) as error:
+            run.report.error = run.report.error or str(error)
     return run.report
 
 
 def preview(opts: Mapping[str, Any]) -> Report:
     """What a refresh would try. It fetches into the mirror, which nothing is served from."""
-    run = _Run(opts, Site.of(opts), None)
+    run = _Run(opts, Hooks())
     wanted = run.fetch()
     for env in sorted(wanted.keys() | run.deployed.keys()):
         old, new = run.deployed.get(env), wanted.get(env)
@@ -77,12 +85,12 @@ def exclusively(site: Site) -> Iterator[None]:
 
 
 class _Run:
-    def __init__(self, opts: Mapping[str, Any], site: Site, gate: Gate | None) -> None:
-        self.opts, self.site, self.gate = opts, site, gate
-        self.ledger, self.report = Ledger.load(site), Report()
-        self.deployed = site.deployed()
+    def __init__(self, opts: Mapping[str, Any], hooks: Hooks) -> None:
+        self.opts, self.site, self.hooks = opts, Site.of(opts), hooks
+        self.ledger, self.report = Ledger.load(self.site), Report()
+        self.deployed = self.site.deployed()
         self.newly_refused: list[str] = []
-        self.files = functools.lru_cache(maxsize=4)(site.mirror.files)
+        self.files = functools.lru_cache(maxsize=4)(self.site.mirror.files)
 
     def fetch(self) -> dict[str, str]:
         """Return the commit that each environment should have."""
@@ -122,7 +130,7 @@ class _Run:
         if not refusal or "minions" not in refusal:
             return bool(refusal)
         is_recent = time.time() - refusal["at"] < GATE_RETRY_SECONDS
-        return bool(self.gate) and is_recent and refusal["minions"] == self.minions_digest
+        return bool(self.hooks.gate) and is_recent and refusal["minions"] == self.minions_digest
 
     def deploy(self, env: str, commit: str) -> None:
         checkout = self.site.checkouts / commit
@@ -146,8 +154,8 @@ class _Run:
         if env == BASE and (reason := code.objection(self.site, checkout, self.opts)):
             return reason
         old = self.deployed.get(env)
-        if self.gate and old and self.touches_pillar(old, checkout.name):
-            return self.gate(env, self.site.checkouts / old, checkout)
+        if self.hooks.gate and old and self.touches_pillar(old, checkout.name):
+            return self.hooks.gate(env, self.site.checkouts / old, checkout)
         return None
 
     def refuse(self, env: str, commit: str, reason: str, **more: str) -> None:
@@ -170,34 +178,36 @@ class _Run:
         bus.clear_file_lists(self.opts)
         self.report.changes[env] = {"old": old, "new": commit}
 
-    def finish(self) -> None:
+    def select_code(self) -> None:
+        base = self.deployed.get(BASE)
+        if base and (self.ledger.code_commit != base or not code.selected(self.site)):
+            code.select(self.site, code.copy(self.site, self.site.checkouts / base), self.opts)
+            self.ledger.code_commit = base
+
+    def announce(self) -> None:
         """Do what the switches call for: this run's, and those of one that was killed."""
-        site, ledger, master = self.site, self.ledger, code.running(self.site)
+        ledger, master = self.ledger, code.running(self.site)
         if ledger.stale_file_lists:
             bus.clear_file_lists(self.opts)
             ledger.stale_file_lists = False
-        base = self.deployed.get(BASE)
-        if base and (ledger.code_commit != base or not code.selected(site)):
-            code.select(site, code.copy(site, site.checkouts / base), self.opts)
-            ledger.code_commit = base
-        selected = code.selected(site)
-        self.report.restart = bool(master and master.code != selected)
-        # Requests that a restart cuts off stall a minion for a minute, so wait for it, once.
-        restarts_now = self.report.restart and not site.restart_request.exists()
-        envs = [] if restarts_now else ledger.stale_pillar
-        if envs and bus.refresh_pillar(self.opts, envs):
+        bus.fire(self.opts, self.events())
+        self.report.restart = bool(master and master.code != code.selected(self.site))
+        if self.report.restart and not self.site.restart_request.exists():
+            # A request that the restart cuts off would stall its minion, so pillar waits, once.
+            self.site.restart_request.touch()
+        elif ledger.stale_pillar and bus.refresh_pillar(self.opts, ledger.stale_pillar):
             is_fresh = master and time.time() - master.since < RECONNECT_SECONDS
             if not self.report.restart and not is_fresh:
                 ledger.stale_pillar = []
-        bus.fire(self.opts, self.events())
+
+    def tidy(self) -> None:
+        site, ledger, master = self.site, self.ledger, code.running(self.site)
         in_use = set(self.deployed.values())
         ledger.idle_checkouts = checkouts.sweep(site.checkouts, in_use, ledger.idle_checkouts)
-        in_use = {selected or "", master.code if master else ""}
+        in_use = {code.selected(site) or "", master.code if master else ""}
         ledger.idle_code = checkouts.sweep(site.code, in_use, ledger.idle_code)
         ledger.error = self.report.error
         ledger.save(site)
-        if self.report.restart:
-            site.restart_request.touch()
 
     def events(self) -> Iterator[tuple[str, dict[str, Any]]]:
         for env, change in self.report.changes.items():
@@ -218,7 +228,7 @@ class _Run:
     def touches_pillar(self, old: str | None, new: str) -> bool:
         before, after = self.files_of(old), self.files_of(new)
         changed = {path for path, _ in before.items() ^ after.items()}
-        if exposure.exposed(self.opts):
+        if self.hooks.states_feed_pillar():
             return bool(changed)
         return any(_may_feed_pillar(path) for path in changed)
 

@@ -1,21 +1,18 @@
-"""Fetching from a real HTTPS server and a real sshd, both on loopback."""
+"""Fetching from a real HTTPS server and a real SSH server, both on loopback."""
 
+import asyncio
 import base64
 import functools
-import getpass
 import http.server
-import os
-import shutil
 import ssl
 import subprocess
 import threading
-from pathlib import Path
 
+import asyncssh
 import pytest
 
 from saltern import git as library
-from support import eventually
-from support.estate import free_port, listens
+from support.estate import free_port
 from support.repository import git
 
 TOKEN = "t0k/en@1"
@@ -63,20 +60,33 @@ def ssh(served):
     for name in ("host key", "other"):
         line = f"[127.0.0.1]:{port} {(served / f'{name}.pub').read_text()}"
         (served / f"{name}.known").write_text(line)
-    if os.geteuid() == 0:
-        Path("/run/sshd").mkdir(exist_ok=True)
-    (served / "sshd_config").write_text(
-        f'ListenAddress 127.0.0.1:{port}\nHostKey "{served}/host key"\nPidFile none\n'
-        f'AuthorizedKeysFile "{served}/deploy key.pub"\nStrictModes no\nUsePAM yes\n'
-    )
-    sshd = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
-    assert sshd, "install openssh-server"
-    with subprocess.Popen([sshd, "-D", "-f", served / "sshd_config"]) as daemon:
-        try:
-            eventually(lambda: listens(port))
-            yield f"ssh://{getpass.getuser()}@127.0.0.1:{port}{served}/repo"
-        finally:
-            daemon.terminate()
+
+    async def upload_pack(client):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        server = await asyncio.create_subprocess_exec(
+            "git", "upload-pack", served / "repo", **pipes
+        )
+        await client.redirect(stdin=server.stdin)
+        while chunk := await server.stdout.read(2**16):
+            client.stdout.write(chunk)
+        client.exit(await server.wait())
+
+    async def listen():
+        return await asyncssh.listen(
+            "127.0.0.1",
+            port,
+            server_host_keys=[served / "host key"],
+            authorized_client_keys=str(served / "deploy key.pub"),
+            process_factory=upload_pack,
+            encoding=None,
+        )
+
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    listener = asyncio.run_coroutine_threadsafe(listen(), loop).result()
+    yield f"ssh://git@127.0.0.1:{port}/repo"
+    loop.call_soon_threadsafe(listener.close)
+    loop.call_soon_threadsafe(loop.stop)
 
 
 @pytest.fixture

@@ -46,7 +46,10 @@ def test_last_good_commit_stays_until_the_fix(deployment):
     assert shown["error"].startswith(f"refused {bad[:12]}: states/top.sls:1")
 
     fixed = deployment.author.push("main", {"states/top.sls": "base: {}"})
-    assert deployment.refresh() == {"result": True, "changes": {"base": {"old": good, "new": fixed}}}
+    assert deployment.refresh() == {
+        "result": True,
+        "changes": {"base": {"old": good, "new": fixed}},
+    }
     assert deployment.status()["environments"]["base"]["error"] is None
 
 
@@ -58,7 +61,10 @@ def test_harmless_oddities_are_served(deployment):
         "_modules/windows.py": b"\xef\xbb\xbfx = 1\r\ny = 2",
     }
     commit = deployment.author.push("dev", files)
-    assert deployment.refresh() == {"result": True, "changes": {"dev": {"old": None, "new": commit}}}
+    assert deployment.refresh() == {
+        "result": True,
+        "changes": {"dev": {"old": None, "new": commit}},
+    }
 
 
 @pytest.mark.parametrize(
