@@ -61,14 +61,19 @@ def ssh(served):
         line = f"[127.0.0.1]:{port} {(served / f'{name}.pub').read_text()}"
         (served / f"{name}.known").write_text(line)
 
+    async def relay(source, sink):
+        while chunk := await source.read(2**16):
+            sink.write(chunk)
+        sink.write_eof()
+
     async def upload_pack(client):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         server = await asyncio.create_subprocess_exec(
             "git", "upload-pack", served / "repo", **pipes
         )
-        await client.redirect(stdin=server.stdin)
-        while chunk := await server.stdout.read(2**16):
-            client.stdout.write(chunk)
+        asking = asyncio.create_task(relay(client.stdin, server.stdin))
+        await relay(server.stdout, client.stdout)
+        await asking
         client.exit(await server.wait())
 
     async def listen():
