@@ -24,19 +24,27 @@ salt_master_envs:
     - mode: '0750'
     - makedirs: true
 
-{%- for path, pillar_key in master.secrets.items() %}
-
-salt_master_{{ pillar_key.split(':')[-1] }}:
-  file.managed:
-    - name: {{ path | json }}
-    - contents_pillar: {{ pillar_key }}
+salt_master_secrets:
+  file.directory:
+    - name: {{ (settings.config_dir ~ '/saltern') | json }}
     - user: {{ master.user | json }}
-    - mode: '0600'
-    - makedirs: true
-    - dir_mode: '0750'
-    - show_changes: false
+    - mode: '0700'
     - require:
       - file: salt_master_envs
+
+{#- A secret that is not in pillar was put there by hand, and keeps its content. #}
+{%- for path, pillar_key in master.secrets.items() %}
+
+salt_master_{{ path.split('/')[-1] }}:
+  file.managed:
+    - name: {{ path | json }}
+    - contents_pillar: {{ pillar_key | json }}
+    - replace: {{ pillar_key is not none }}
+    - user: {{ master.user | json }}
+    - mode: '0600'
+    - show_changes: false
+    - require:
+      - file: salt_master_secrets
     - require_in:
       - saltern: salt_master_base
     - watch_in:

@@ -216,8 +216,8 @@ def test_new_code_runs_whole_on_master_and_minion(sandbox):
     assert sandbox.runner("saltern.refresh")["restart"]
     sandbox.salt("state.apply")
     eventually(lambda: fresh_pillar(sandbox, "probe") == [1, 1])
-    # A function that does not exist makes the minion's daemon load every module, and keep them.
-    sandbox.salt("schedule.add", "load_all", "function=no.such", "seconds=1", "persist=False")
+    # A schedule makes the minion's daemon itself import the library, and so keep it.
+    sandbox.salt("schedule.add", "probe", "function=probe.get", "days=1", "persist=False")
     assert sandbox.salt("probe.get") == {"probe": [1, 1]}
 
     sandbox.author.push("main", release(2))

@@ -49,9 +49,9 @@ def derive(master: Mapping[str, Any], config_dir: Path, opts: Mapping[str, Any])
         "roots": {**roots, "include": [f"{glob.escape(str(site.config))}/*.conf"]},
         "restart_request": str(site.restart_request),
         "secrets": {
-            files[name]: f"salt:master:{section}:{key}"
+            files[name]: f"salt:master:{section}:{key}" if master[section][key] else None
             for name, (section, key) in _SECRETS.items()
-            if master[section][key]
+            if name in files
         },
         "own_minion": _own_minion(current | config),
     }

@@ -1,0 +1,153 @@
+import getpass
+
+import pytest
+import yaml
+
+from saltern.bootstrap import config_files, settings, states
+from saltern.errors import SalternError
+from support import REPO, write_tree
+from support.manual import examples
+from support.repository import git
+
+DEFAULTS = yaml.safe_load((REPO / "states/salt/defaults.yaml").read_text())
+
+
+@pytest.fixture
+def opts(tmp_path):
+    write_tree(tmp_path, {"clone/states/top.sls": ""})
+    git(tmp_path / "clone", "init", "-q", "-b", "trunk")
+    return {
+        "id": "m1",
+        "conf_file": str(tmp_path / "etc/minion"),
+        "file_client": "local",
+        "file_roots": {"base": [str(tmp_path / "clone/states")]},
+    }
+
+
+def layered(opts, pillar=None, family="Debian"):
+    return settings.layer(DEFAULTS, opts, {"os_family": family}, {"salt": pillar})
+
+
+def master(opts, **pillar):
+    return settings.for_master(layered(opts, {"master": pillar}), opts)
+
+
+def test_layers_win_in_order(opts):
+    opts["saltern.overrides"] = {"minion": {"config": {"b": "machine"}}}
+    result = layered(opts, {"minion": {"config": {"a": "pillar", "b": "pillar"}}}, "RedHat")
+    assert result["common_package"] == "salt"
+    assert result["minion"]["config"] == {
+        "pillarenv_from_saltenv": True,
+        "a": "pillar",
+        "b": "machine",
+    }
+
+
+def test_section_with_every_line_commented_out_changes_nothing(opts):
+    assert layered(opts, {"minion": {"config": None}, "master": None}) == layered(opts)
+
+
+@pytest.mark.parametrize(
+    ("pillar", "message"),
+    [
+        ({"verison": 3008}, "salt:verison is not a setting. Did you mean 'version'?"),
+        ({"master": {"worker_threads": 9}}, "options go under salt:master:config"),
+        ({"master": {"repo": "git@host:x"}}, "salt:master:repo must be a mapping"),
+        ({"minion": {"config": ["a"]}}, "salt:minion:config must be a mapping"),
+    ],
+)
+def test_misplaced_settings_are_refused(opts, pillar, message):
+    with pytest.raises(SalternError, match=message):
+        layered(opts, pillar)
+
+
+def test_manual_examples_are_valid_settings(opts):
+    for heading in ("Options", "Minions", "A private repository"):
+        for example in examples("docs/setup.md", heading):
+            if example.startswith("salt:"):
+                result = layered(opts, yaml.safe_load(example)["salt"])
+                assert result != layered(opts)
+                settings.for_master(result, opts)
+
+
+def test_manual_lists_every_setting():
+    def keys(section, path):
+        for key, value in section.items():
+            is_section = isinstance(value, dict) and value and key != "config"
+            yield from keys(value, f"{path}:{key}") if is_section else [f"{path}:{key}"]
+
+    page = (REPO / "docs/settings.md").read_text()
+    assert [key for key in keys(DEFAULTS["default"], "salt") if f"`{key}`" not in page] == []
+
+
+def test_masterless_minion_reads_the_clone(opts, tmp_path):
+    config = layered(opts, {"minion": {"masterless": True}})["minion"]["config"]
+    assert (config["file_client"], config["master_type"]) == ("local", "disable")
+    assert config["pillar_roots"] == {"base": [str(tmp_path / "clone/pillar")]}
+
+
+def test_remote_is_the_origin(opts, tmp_path):
+    git(tmp_path / "clone", "remote", "add", "origin", "git@example.org:salt.git")
+    assert master(opts)["config"]["saltern.remote"] == "git@example.org:salt.git"
+
+
+def test_clone_without_origin_is_the_remote_and_its_base_stays_put(opts, tmp_path):
+    config = master(opts)["config"]
+    assert config["saltern.remote"] == str(tmp_path / "clone")
+    write_tree(tmp_path, {"etc/master.d/master.conf": config_files.render(config)})
+    git(tmp_path / "clone", "symbolic-ref", "HEAD", "refs/heads/experiment")
+    assert master(opts)["config"]["saltern.base_branch"] == "trunk"
+
+
+def test_master_runs_as_salt_unless_it_already_runs_as_root(opts, tmp_path):
+    assert master(opts)["user"] == "salt"
+    write_tree(tmp_path, {"etc/master": "# nothing set\n"})
+    assert master(opts)["user"] == "root"
+
+
+def test_secrets_stay_out_of_the_options(opts):
+    result = master(opts, repo={"token": "hunter2"}, webhook={"port": 1, "secret": "hunter2"})
+    assert "hunter2" not in str(result)
+    assert result["secrets"][result["config"]["saltern.token_file"]] == "salt:master:repo:token"
+
+
+def test_empty_allow_list_allows_no_side_branch(opts):
+    assert master(opts, repo={"branches": []})["config"]["saltern.branches"] == ["base"]
+
+
+def test_further_roots_come_after_the_branch(opts):
+    result = master(opts, config={"file_roots": {"base": ["/srv/formulas"]}})
+    assert result["roots"]["file_roots"]["base"] == ["/srv/salt/envs/base/states", "/srv/formulas"]
+    assert "file_roots" not in result["config"]
+
+
+@pytest.mark.parametrize(
+    ("daemon", "options", "message"),
+    [
+        ("master", {"worker_threads": "many"}, "worker_threads: Salt does not take this str"),
+        ("master", {"user": "no-such-user"}, "there is no user"),
+        ("master", {"ret_port": 70000}, "ret_port: not a port"),
+        ("minion", {"transport": "pigeon"}, "transport: use one of"),
+    ],
+)
+def test_config_that_cannot_work_is_not_written(tmp_path, daemon, options, message):
+    written = []
+    path = tmp_path / f"{daemon}.d/x.conf"
+    result = states.config(
+        str(path), {"interface": "127.0.0.1"} | options, written.append, test=False
+    )
+    assert (result["result"], written) == (False, [])
+    assert message in result["comment"]
+
+
+def test_other_file_that_sets_the_roots_is_named(tmp_path):
+    options = {"user": getpass.getuser()}
+    files = {
+        "master.d/master.conf": config_files.render(options),
+        "master.d/old.conf": b"\xef\xbb\xbffile_roots:\r\n  base: [/srv/salt]",
+    }
+    path = write_tree(tmp_path, files) / "master.d/master.conf"
+    result = states.config(str(path), options, lambda _: {"changes": {}}, test=False)
+    assert [warning.split()[:3] for warning in result["warnings"]] == [
+        [str(tmp_path / "master.d/old.conf"), "sets", "file_roots"]
+    ]
