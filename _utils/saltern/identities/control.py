@@ -1,5 +1,6 @@
 """The socket by which an ordinary minion's jobs reach the hub that runs beside them."""
 
+import contextlib
 import hashlib
 import json
 import logging
@@ -20,35 +21,45 @@ class NoHub(SalternError):
 
 
 def socket_path(opts: Mapping[str, Any]) -> Path:
-    """Where this minion's hub listens. The name is short, as a socket's must be."""
-    digest = hashlib.sha256(opts["id"].encode()).hexdigest()[:10]
-    return Path(opts["sock_dir"], f"hub_{digest}.ipc")
+    """Where the hub for this minion and master listens. A socket's name must be short."""
+    return Path(opts["sock_dir"], f"hub_{_digest(opts['id'])}_{_digest(opts['master'])}.ipc")
 
 
-def ask(opts: Mapping[str, Any], command: str, **arguments: Any) -> Any:
-    """Have the hub run a command, and return its answer."""
-    with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(TIMEOUT)
-        try:
-            connection.connect(str(socket_path(opts)))
-        except OSError:
-            raise NoHub(f"{opts['id']} runs no identity hub") from None
-        try:
-            connection.sendall(json.dumps([command, arguments]).encode() + b"\n")
-            with connection.makefile("rb") as stream:
-                reply = json.loads(stream.readline())
-        except (OSError, ValueError):
-            raise SalternError(f"The identity hub of {opts['id']} did not answer") from None
-    if "error" in reply:
-        raise SalternError(reply["error"])
-    return reply["answer"]
+def ask(opts: Mapping[str, Any], function: str, **arguments: Any) -> Any:
+    """Have the hub answer a function for the parent. With several masters, each one's hub does."""
+    answers = []
+    for path in sorted(Path(opts["sock_dir"]).glob(f"hub_{_digest(opts['id'])}_*.ipc")):
+        # The socket of a hub that has ended stays behind.
+        with contextlib.suppress(ConnectionRefusedError):
+            answers.append(_exchange(path, [function, arguments]))
+    if not answers:
+        raise NoHub(f"{opts['id']} runs no identity hub")
+    if "error" in answers[0]:
+        raise SalternError(answers[0]["error"])
+    return answers[0]["answer"]
 
 
 def notify_change(opts: Mapping[str, Any]) -> None:
     """Refresh this minion's identities, if it has any. The change stands even if that fails."""
     try:
-        ask(opts, "refresh")
+        ask(opts, "saltutil.refresh_grains")
     except NoHub:
         pass
     except SalternError as error:
         log.warning("Identities will follow at the next discovery: %s", error)
+
+
+def _exchange(path: Path, request: list[Any]) -> dict[str, Any]:
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(TIMEOUT)
+        connection.connect(str(path))
+        try:
+            connection.sendall(json.dumps(request).encode() + b"\n")
+            with connection.makefile("rb") as stream:
+                return json.loads(stream.readline())
+        except (OSError, ValueError):
+            return {"error": "The identity hub did not answer"}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(str(value).encode()).hexdigest()[:8]

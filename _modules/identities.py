@@ -1,0 +1,22 @@
+"""The identity hub of this minion or proxy."""
+
+from typing import Any
+
+from saltern.identities import control
+from saltern.platforms import declare
+
+declare("any")
+
+__proxyenabled__ = ["*"]
+
+
+def status() -> dict[str, Any]:
+    """Show the last discovery, the ids that the master refused, and the current errors.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt vc1 identities.status
+    """
+    return control.ask(__opts__, "identities.status")

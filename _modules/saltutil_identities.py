@@ -1,0 +1,31 @@
+"""Adds `refresh_identities` to Salt's `saltutil`."""
+
+from typing import Any
+
+from saltern.identities import control
+from saltern.platforms import declare
+
+declare("any")
+
+__virtualname__ = "saltutil"
+__proxyenabled__ = ["*"]
+
+
+def __virtual__() -> str:
+    return __virtualname__
+
+
+def refresh_identities(confirm: bool = False) -> dict[str, Any]:
+    """Discover the inventory now. Return the ids added, removed and changed, once they are live.
+
+    When more than half of the identities are gone at once, none is removed and they are listed as
+    `unconfirmed`. Give `confirm=True` if they are really gone.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt vc1 saltutil.refresh_identities
+        salt vc1 saltutil.refresh_identities confirm=True
+    """
+    return control.ask(__opts__, "saltutil.refresh_identities", confirm=confirm)

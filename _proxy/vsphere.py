@@ -1,0 +1,52 @@
+"""A vCenter or an ESXi host, with every object in it as a minion.
+
+.. code-block:: yaml
+
+    proxy: {proxytype: vsphere, host: vcenter.example.org, user: salt, password: secret}
+
+The manual is docs/vsphere.md.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from saltern.vsphere import config
+from saltern.vsphere import provider as vsphere
+
+from saltern.identities import Inventory, Member, Provider, engine
+
+__proxyenabled__ = ["vsphere"]
+
+
+class _Provider:
+    def __init__(self, settings: dict[str, Any], opts: dict[str, Any]) -> None:
+        self._vsphere = vsphere.Provider(settings, opts, opts["pillar"])
+
+    def discover(self) -> Inventory:
+        members = [Member(one.suffix, one.handle, one.grains) for one in self._vsphere.discover()]
+        return Inventory(members, self._vsphere.grains())
+
+    def ping(self) -> None:
+        self._vsphere.ping()
+
+    def batch(self, handles: Sequence[str]) -> Any:
+        return self._vsphere.batch(handles)
+
+
+def provider(settings: dict[str, Any], opts: dict[str, Any]) -> Provider:
+    """What the hub discovers with. The module's docstring has an example of the settings."""
+    return _Provider(settings, opts)
+
+
+def secret_keys() -> Sequence[str]:
+    """The pillar keys that no identity gets, such as `saltext.vmware`."""
+    return config.SECRET_KEYS
+
+
+def init(opts: dict[str, Any]) -> None:
+    """Start the hub. Salt calls this for `proxytype: vsphere`."""
+    engine.take_over_proxy(opts)
+
+
+def shutdown(opts: dict[str, Any]) -> None:
+    """Salt requires this. The vCenter session is kept for the next start."""

@@ -1,0 +1,50 @@
+"""The keys of identities: minions that a trusted parent answers for."""
+
+from typing import Any
+
+from saltern.errors import SalternError
+from saltern.identities.internals.versions import calling_options
+from saltern.identities.keys import Keys
+
+__func_alias__ = {"list_": "list"}
+
+
+def sync(ids: list[str], remove: list[str], grains: dict[str, Any]) -> dict[str, Any]:
+    """Accept and remove the calling parent's identities. The hub calls this through `peer_run`.
+
+    The caller is the minion that Salt authenticated, never one that an argument names.
+
+    .. code-block:: yaml
+
+        saltern.identity_parents: [vc1]
+        peer_run: {'^vc1$': ['^identities\\\\.sync$']}
+    """
+    opts = calling_options()
+    try:
+        return Keys(opts).sync(opts["id"], ids, remove, grains)
+    except (SalternError, OSError) as error:
+        return {"error": str(error)}
+
+
+def list_() -> dict[str, list[str]]:
+    """List the identities of each parent.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run identities.list
+    """
+    return Keys(calling_options()).owned()
+
+
+def prune() -> dict[str, list[str]]:
+    """Revoke the identities of every parent that has lost its key or its trust.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run identities.prune
+    """
+    return Keys(calling_options()).prune()

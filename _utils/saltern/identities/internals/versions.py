@@ -1,0 +1,46 @@
+"""The small things that Salt 3006 and 3008 do differently."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import salt.loader.context
+import salt.version
+
+from saltern.errors import SalternError
+
+MODERN: bool = salt.version.__version_info__[0] >= 3008
+
+if MODERN:
+    from salt.utils.secret import expose, hide
+else:
+
+    def hide(value: Any) -> Any:
+        """Wrap a pillar so that it prints masked, where Salt does that."""
+        return value
+
+    expose = hide
+
+__all__ = ["MODERN", "calling_options", "hide", "plain", "require_working_proxy"]
+
+
+def plain(value: Any) -> Any:
+    """A deep copy without the wrappers that Salt puts around options and pillar."""
+    value = expose(value)
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list) else value
+
+
+def calling_options() -> dict[str, Any]:
+    """The options of this very call. A module's `__opts__` is shared by a worker's threads."""
+    return dict(salt.loader.context.loader_ctxvar.get().opts)
+
+
+def require_working_proxy() -> None:
+    """Refuse the Python on which this Salt's salt-proxy hangs."""
+    if MODERN and sys.version_info < (3, 12):
+        raise SalternError(
+            f"salt-proxy {salt.version.__version__} hangs on Python 3.11 and older. "
+            "Use Salt's own packages, or install Salt on Python 3.12 or newer."
+        )

@@ -1,0 +1,37 @@
+"""The hub's own keys in a `proxy:` block. The provider reads the rest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from saltern.errors import SalternError
+
+
+@dataclass(frozen=True)
+class Settings:
+    proxytype: str
+    # Seconds between discoveries.
+    refresh_interval: float = 300
+    # Seconds for which a sharp loss must last before it counts as confirmed.
+    confirm_after: float = 3600
+    # Jobs that run at once. Each is one process.
+    max_jobs: float = 32
+
+    @classmethod
+    def of(cls, block: object) -> "Settings":
+        if not isinstance(block, Mapping) or not isinstance(block.get("proxytype"), str):
+            raise SalternError("The identity hub needs settings like {proxytype: vsphere, ...}")
+        numbers = {one.name: block[one.name] for one in fields(cls)[1:] if one.name in block}
+        for name, value in numbers.items():
+            if type(value) not in (int, float) or not 1 <= value < 10**9:
+                raise SalternError(f"proxy:{name} must be a number, 1 or more")
+        return cls(block["proxytype"], **numbers)
+
+
+def require_supported(opts: Mapping[str, Any]) -> None:
+    """Refuse a config in which the minion would move to a master and leave the hub behind."""
+    if opts.get("master_type", "str") in ("failover", "distributed", "disable"):
+        raise SalternError(
+            f"Identities do not work with master_type: {opts['master_type']}. "
+            "List the masters under `master` and leave master_type out: each gets a hub."
+        )

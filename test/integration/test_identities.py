@@ -1,0 +1,409 @@
+"""The hub under salt-proxy, with the tests' own provider and a real master."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from support import eventually, write_tree
+from support.identities import HubEstate, Shelf
+
+REFUSED = "failure_invalid_platform"
+SECRET = "the-parents-password"
+BOXES = {
+    "1": {"name": "A", "serial": "s-a", "colour": "red", "ipv4": ["10.1.0.1"]},
+    "2": {"name": "b", "serial": "s-b", "colour": "red"},
+    "3": {"name": "c", "serial": "s-c", "colour": "blue"},
+}
+A, B, C = IDS = ["hub.box.a", "hub.box.b", "hub.box.c"]
+
+PILLAR = {
+    "top.sls": """
+        base:
+          '*': [own]
+          # Too loose, as people write it.
+          'hub*': [proxy]
+        """,
+    "own.sls": """
+        me: {{ opts.id }}
+        paint: {{ grains.get('colour', 'none') }}
+        edition: 1
+        mine_functions:
+          serial: {mine_function: grains.get, key: serial}
+        """,
+}
+STATES = {
+    "top.sls": """
+        base:
+          'G@colour:red': [red]
+          'I@paint:blue': [blue]
+        """,
+    "red.sls": """
+        # platforms: [box]
+        {% from 'files/names.jinja' import me with context %}
+        red {{ me }} {{ pillar.edition }}: test.succeed_with_changes
+        """,
+    "files/names.jinja": "{% set me = salt['pillar.get']('me') %}",
+    "blue.sls": "# platforms: [box]\nblue {{ grains.id }}: test.nop",
+    "from_tops.sls": "# platforms: [box]\nfrom tops: test.nop",
+    "meet.sls": """
+        # platforms: [box]
+        before {{ grains.id }}: test.nop
+        meet {{ grains.id }}: box.met
+        after {{ grains.id }}:
+          test.check_pillar:
+            - present: [me]
+            - require: [{box: meet {{ grains.id }}}]
+        """,
+    "slow.sls": """
+        # platforms: [box]
+        wait:
+          box.awaited:
+            - name: {{ pillar.gate if grains.serial == 's-a' else '/' }}
+        """,
+}
+TOPS = """
+    def top(opts, grains):
+        return {"base": ["from_tops"]} if (opts["id"], grains.get("serial")) == ("hub.box.c", "s-c") else {}
+    """
+
+
+@pytest.fixture(scope="module")
+def estate(tmp_path_factory):
+    branch = write_tree(
+        tmp_path_factory.mktemp("branch"), {"red.sls": "# platforms: [box]\nbranch: test.nop"}
+    )
+    with HubEstate(["hub", "host"]) as estate:
+        estate.shelf = Shelf(estate, "hub")
+        estate.shelf.fill(BOXES)
+        secrets = {"proxy": {**estate.shelf.settings, "password": SECRET}, "shelf_login": SECRET}
+        write_tree(estate.pillar, {**PILLAR, "proxy.sls": json.dumps(secrets)})
+        write_tree(estate.states, STATES)
+        write_tree(estate.root, {"extra/_tops/by_serial.py": TOPS})
+        options = json.loads((estate.root / "master/master").read_text())
+        options["file_roots"]["feature"] = [str(branch)]
+        options["module_dirs"].append(str(estate.root / "extra"))
+        options |= {"master_tops": {"by_serial": True}, "nodegroups": {"reds": "G@colour:red"}}
+        estate.configure("master", "master", options | {"loop_interval": 1})
+        estate.start_master()
+        estate.start_hub("hub", proxy=True, options={"returner.password": SECRET})
+        eventually(lambda: not estate.status("hub")["pillars_pending"])
+        yield estate
+
+
+def names(run):
+    assert isinstance(run, dict), run
+    return [state["name"] for state in sorted(run.values(), key=lambda one: one["__run_num__"])]
+
+
+def refresh(estate, boxes, *arguments):
+    estate.shelf.fill(boxes)
+    return estate.call("hub", "saltutil.refresh_identities", *arguments)["hub"]
+
+
+def test_each_is_a_minion_to_salts_own_commands(estate):
+    assert estate.salt("*", "test.ping") == dict.fromkeys(["hub", *IDS], True)
+    keys = json.loads(estate.run("salt-key", "--out=json").stdout)
+    assert keys["minions"] == ["hub", *IDS]
+    assert estate.runner("manage.up") == ["hub", *IDS]
+    batches = estate.run("salt", "-b", "2", "--out=txt", "hub.*", "grains.get", "serial")
+    assert all(f"hub.box.{name}: s-{name}" in batches.stdout for name in "abc")
+    jid = estate.publish("hub.*", "grains.get", "serial")
+    assert estate.returns(jid, 3) == {A: "s-a", B: "s-b", C: "s-c"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "expected"),
+    [
+        ("glob", "*.box.[ab]", [A, B]),
+        ("pcre", r"hub\.box\.c$", [C]),
+        ("list", [A, "hub"], ["hub", A]),
+        ("grain", "colour:red", [A, B]),
+        ("grain", "platform:shelf", ["hub"]),
+        ("grain_pcre", "serial:s-[bc]", [B, C]),
+        ("pillar", "paint:blue", [C]),
+        ("pillar_pcre", "me:.*a$", [A]),
+        ("ipcidr", "10.1.0.0/24", [A]),
+        ("nodegroup", "reds", [A, B]),
+        ("compound", "G@colour:red and not I@me:hub.box.a", [B]),
+    ],
+)
+def test_every_kind_of_target(estate, kind, target, expected):
+    assert sorted(estate.call(target, "test.true", tgt_type=kind)) == expected
+
+
+def test_a_job_is_one_process_and_one_batch_and_each_sees_only_itself(estate):
+    estate.shelf.batches()
+    seen = estate.call("hub.*", "box.whoami")
+    assert {one: seen[one]["ids"] for one in seen} == {one: [one] * 4 for one in IDS}
+    assert [seen[one]["serial"] for one in IDS] == ["s-a", "s-b", "s-c"]
+    assert len({answer["pid"] for answer in seen.values()}) == 1
+    assert estate.shelf.batches() == [["1", "2", "3"]]
+
+
+def test_state_runs_interleave_and_stay_apart(estate):
+    for one, run in estate.call("hub.*", "state.apply", "meet", "test=True").items():
+        assert names(run) == [f"before {one}", f"meet {one}", f"after {one}"]
+        assert [state["__run_num__"] for state in run.values()] == [0, 1, 2]
+        assert all(state["result"] for state in run.values())
+        seen = next(state["changes"] for state in run.values() if state["changes"])
+        assert (seen["ids"], seen["low"], seen["env"]) == ([one] * 4, f"meet {one}", "base")
+        assert seen["test"] is True
+
+
+def test_highstate_has_its_own_top_match_master_tops_and_fresh_pillar(estate):
+    own = estate.pillar / "own.sls"
+    own.write_text(own.read_text().replace("edition: 1", "edition: 2"))
+    runs = estate.call("hub.*", "state.apply")
+    assert {one: names(run) for one, run in runs.items()} == {
+        A: [f"red {A} 2"],
+        B: [f"red {B} 2"],
+        C: [f"blue {C}", "from tops"],
+    }
+    assert [state["result"] for state in runs[A].values()] == [True]
+    trial = estate.call(A, "state.apply", "test=True", "pillar={edition: 7}")[A]
+    assert [(state["name"], state["result"]) for state in trial.values()] == [(f"red {A} 7", None)]
+    assert names(estate.call(A, "state.apply", "red", "saltenv=feature")[A]) == ["branch"]
+
+
+def test_a_slow_identity_holds_up_nobody_and_can_be_found(estate):
+    gate = estate.root / "gate"
+    jid = estate.publish("hub.*", "state.apply", "slow", f"pillar={{gate: {gate}}}")
+    assert sorted(estate.returns(jid, 2)) == [B, C]
+    eventually(lambda: not estate.call(C, "saltutil.running")[C])
+    found = estate.call("hub.*", "saltutil.find_job", jid)
+    assert (found[A]["fun"], found[C]) == ("state.apply", {})
+    assert f"with jid {jid}" in estate.call(A, "state.apply", "red")[A][0]
+    queued = estate.publish(A, "state.apply", "blue", "queue=True")
+    gate.touch()
+    assert names(estate.returns(jid, 3)[A]) == [str(gate)]
+    assert names(estate.returns(queued, 1)[A]) == [f"blue {A}"]
+
+
+def test_kill_job_ends_only_the_targeted_identities(estate):
+    gate = estate.root / "gate2"
+    jid = estate.publish("hub.*", "box.wait_for", str(gate))
+    assert "Signal 9" in estate.call(A, "saltutil.kill_job", jid)[A]
+    gate.touch()
+    eventually(lambda: estate.status("hub")["jobs"] == 0)
+    assert estate.returns(jid, 2) == {B: True, C: True}
+    jid = estate.publish("hub.*", "test.sleep", "600")
+    assert len(estate.call("hub.*", "saltutil.kill_job", jid)) == 3
+    eventually(lambda: estate.status("hub")["jobs"] == 0)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ("cmd.run", "touch {marker}"),
+        ("file.touch", "{marker}"),
+        ("pkg.version", "bash"),
+        ("grains.setval", "a", "b"),
+        ("test.get_opts",),
+        ("box.anywhere",),
+        ("box.shell", "touch {marker}"),
+    ],
+)
+def test_functions_never_act_on_the_machine(estate, call):
+    marker = estate.root / "marker"
+    answers = estate.call("*", *(part.format(marker=marker) for part in call), full=True)
+    assert len(answers) == 4
+    assert all(REFUSED in answer["ret"] and answer["retcode"] for answer in answers.values())
+    assert not marker.exists()
+
+
+def test_states_never_act_on_the_machine(estate):
+    marker = estate.root / "marker"
+    touch = f"touch {marker}"
+    forbidden = {
+        "file": {"file.managed": [{"name": str(marker)}]},
+        "watcher": {"cmd.wait": [{"name": touch}, {"watch": ["fine"]}]},
+        "onlyif": {"test.nop": [{"onlyif": touch}]},
+        "unless": {"test.nop": [{"unless": [touch]}]},
+        "condition": {"test.nop": [{"unless": [{"fun": "cmd.run", "cmd": touch}]}]},
+        "check_cmd": {"test.nop": [{"check_cmd": [touch]}]},
+        "creates": {"test.nop": [{"creates": "/"}]},
+        "slot": {"test.nop": [{"name": f"__slot__:salt:cmd.run('{touch}')"}]},
+        "module": {"module.run": [{"cmd.run": [touch]}]},
+    }
+    allowed = {
+        "fine": {"test.succeed_with_changes": [{"onlyif": [{"fun": "test.true"}]}]},
+        "echo": {"module.run": [{"test.echo": ["hello"]}, {"parallel": True}]},
+    }
+    header = "# platforms: [any]\n"
+    write_tree(
+        estate.states,
+        {
+            "machine.sls": header + json.dumps(allowed | forbidden),
+            "jinja.sls": header + f"{{{{ salt.cmd.run('{touch}') }}}}",
+        },
+    )
+    for run in estate.call(["hub", A], "state.apply", "machine", tgt_type="list").values():
+        states = {state["__id__"]: state for state in run.values()}
+        assert {name for name in states if REFUSED in states[name]["comment"]} == set(forbidden)
+        assert {name for name in states if states[name]["result"]} == set(allowed)
+    assert REFUSED in estate.call("hub", "state.apply", "jinja")["hub"][0]
+    assert "cannot run states with cache" in estate.call(A, "state.apply", "cache=True")[A]
+    assert not marker.exists()
+
+
+def test_the_parents_secrets_and_the_machines_grains_stay_away(estate):
+    assert SECRET in json.dumps(estate.call("hub", "config.get", "proxy"))
+    assert SECRET not in estate.call(A, "box.everything")[A]
+    assert sorted(estate.call(A, "pillar.items")[A]) == ["edition", "me", "mine_functions", "paint"]
+    common = {"id", "identity_parent", "kernel", "os", "os_family", "platform"}
+    common |= {"saltversion", "saltversioninfo"}
+    assert estate.call(["hub", B], "grains.ls", tgt_type="list") == {
+        "hub": sorted(common),
+        B: sorted({*common, *BOXES["2"]}),
+    }
+    assert REFUSED in estate.call(A, "identities.status")[A]
+
+
+def test_failures_are_reported_as_a_minion_would(estate):
+    assert "is not available" in estate.call(A, "box.nothing")[A]
+    assert "invalid arguments" in estate.call(A, "box.paint")[A]
+    assert all("ended early" in text for text in estate.call("hub.*", "box.crash").values())
+    assert "box.paint" in estate.call(A, "sys.list_functions")[A]
+    assert "cmd.run" not in estate.call(A, "sys.list_functions")[A]
+
+
+def test_mine(estate):
+    expected = {A: "s-a", B: "s-b", C: "s-c"}
+    eventually(lambda: estate.call(A, "mine.get", "hub.*", "serial")[A] == expected)
+
+
+def test_pillar_schedules_run_as_one_job_and_are_confined(estate):
+    marker = estate.root / "marker"
+    schedule = {
+        "meet": {"function": "box.whoami", "hours": 1},
+        "shell": {"function": "cmd.run", "args": [f"touch {marker}"], "hours": 1},
+    }
+    own = estate.pillar / "own.sls"
+    before = own.read_text()
+    own.write_text(before + f"schedule: {json.dumps(schedule)}\n")
+    estate.shelf.batches()
+    with estate.events("salt/job/*/ret/*") as events:
+        estate.call("hub.*", "saltutil.refresh_pillar")
+        returns = events.take(6, lambda event: "schedule" in event)
+    own.write_text(before)
+    estate.call("hub.*", "saltutil.refresh_pillar")
+    assert {one["id"]: one["return"]["ids"] for one in returns if one["schedule"] == "meet"} == {
+        one: [one] * 4 for one in IDS
+    }
+    assert all(REFUSED in one["return"] for one in returns if one["schedule"] == "shell")
+    assert estate.shelf.batches() == [["1", "2", "3"]]
+    assert not marker.exists()
+
+
+def test_grains_follow_our_own_change_before_the_job_returns(estate):
+    assert estate.call(B, "box.paint", "green") == {B: "green"}
+    assert estate.call("colour:green", "grains.get", "colour", tgt_type="grain") == {B: "green"}
+    assert refresh(estate, BOXES) == {"added": [], "removed": [], "changed": [B]}
+
+
+def test_an_unchanged_refresh_compiles_no_pillar(estate):
+    with estate.events("minion/refresh/*") as events:
+        assert refresh(estate, BOXES) == {"added": [], "removed": [], "changed": []}
+        estate.call(C, "saltutil.refresh_pillar")
+        assert events.take(1)[0]["Minion data cache refresh"] == C
+
+
+def test_identities_come_and_go(estate):
+    report = refresh(estate, BOXES | {"0": {"name": "a", "serial": "new", "colour": "pink"}})
+    [newcomer] = report["added"]
+    assert newcomer.startswith(f"{A}-")
+    assert estate.call("paint:pink", "grains.get", "serial", tgt_type="pillar") == {newcomer: "new"}
+    eventually(lambda: newcomer in estate.call(A, "mine.get", "*", "serial")[A])
+    # It still returns, though its own job removed it.
+    assert estate.call(newcomer, "box.discard") == {newcomer: True}
+    eventually(lambda: newcomer not in estate.accepted())
+    cache = estate.root / "master/var/cache/salt/master"
+    eventually(
+        lambda: (
+            not [path for path in cache.glob(f"*/{newcomer}*") if path.parent.name != "sessions"]
+        )
+    )
+    assert not (cache / ".dfn").exists()
+
+
+def test_a_failed_empty_or_shrunken_discovery_removes_nothing_until_confirmed(estate):
+    estate.shelf.path.unlink()
+    assert "out of reach" in estate.call("hub", "saltutil.refresh_identities")["hub"]
+    assert estate.call("*", "test.ping") == dict.fromkeys(["hub", *IDS], False)
+    assert estate.status("hub")["errors"] == {"discovery": "The shelf is out of reach"}
+    assert refresh(estate, {})["unconfirmed"] == IDS
+    assert refresh(estate, {"1": BOXES["1"]})["unconfirmed"] == [B, C]
+    assert estate.accepted() == {"hub", *IDS}
+    assert refresh(estate, {"1": BOXES["1"]}, "confirm=True")["removed"] == [B, C]
+    assert estate.accepted() == {"hub", A}
+    refresh(estate, BOXES)
+    assert estate.call("*", "test.ping") == dict.fromkeys(["hub", *IDS], True)
+
+
+def test_a_rejected_key_costs_one_identity(estate):
+    (estate.pki / "minions" / B).rename(estate.pki / "minions_rejected" / B)
+    refresh(estate, BOXES)
+    assert estate.status("hub")["refused"] == {B: "its key is rejected"}
+    assert estate.call("hub.*", "test.ping") == {A: True, C: True}
+    (estate.pki / "minions_rejected" / B).unlink()
+    refresh(estate, BOXES)
+    assert estate.call(B, "test.ping") == {B: True}
+
+
+def test_the_job_after_a_sync_runs_the_new_code(estate):
+    module = "from saltern.platforms import declare\nimport edition\ndeclare('box')\n"
+    write_tree(estate.states, {"_modules/book.py": module + "def read(): return edition.TEXT"})
+    pid = estate.status("hub")["pid"]
+    for text in ("first", "the second"):
+        write_tree(estate.states, {"_utils/edition.py": f"TEXT = {text!r}"})
+        synced = estate.call("*", "saltutil.sync_all", "base")
+        assert (synced["hub"]["utils"], synced[A]) == (["utils.edition"], {})
+        assert estate.call(A, "book.read") == {A: text}
+    assert estate.status("hub")["pid"] == pid
+
+
+def test_it_recovers_from_its_own_crash_with_the_provider_down(estate):
+    pid = estate.status("hub")["pid"]
+    estate.shelf.path.unlink()
+    os.kill(pid, signal.SIGKILL)
+    eventually(lambda: (estate.status("hub") or {"pid": pid})["pid"] != pid)
+    assert estate.call("hub.*", "test.ping") == dict.fromkeys(IDS, False)
+    estate.shelf.fill(BOXES)
+    eventually(lambda: not estate.status("hub")["errors"])
+
+
+def test_it_recovers_from_a_master_restart_with_new_keys(estate):
+    estate.stop("master")
+    for session in (estate.root / "master/var/cache/salt/master/sessions").iterdir():
+        session.unlink()
+    estate.start_master()
+    eventually(lambda: estate.status("hub"))
+    assert estate.call("hub.*", "pillar.keys", "mine_functions") == {one: ["serial"] for one in IDS}
+    assert names(estate.call(C, "state.apply", "blue")[C]) == [f"blue {C}"]
+
+
+def test_revoking_the_parent_revokes_its_identities(estate):
+    assert estate.runner("identities.list") == {"hub": IDS}
+    estate.run("salt-key", "-y", "-d", "hub")
+    estate.stop("hub")
+    eventually(lambda: not estate.accepted() & set(IDS))
+
+
+def test_beside_an_ordinary_minion(estate):
+    shelf = Shelf(estate, "host")
+    shelf.fill({"1": BOXES["1"]})
+    estate.start_hub("host", proxy=False, options={"engines": [{"identities": shelf.settings}]})
+    marker = estate.root / "host-marker"
+    answers = estate.call("host*", "cmd.run", f"touch {marker}")
+    assert answers["host"] == "" and marker.exists()
+    assert REFUSED in answers["host.box.a"]
+    shelf.fill(BOXES)
+    assert estate.call("host", "saltutil.refresh_identities")["host"]["added"] == [
+        "host.box.b",
+        "host.box.c",
+    ]
+    runs = estate.call("host.*", "state.apply", "meet")
+    assert [names(runs[one])[1] for one in sorted(runs)] == [f"meet {one}" for one in sorted(runs)]
+    assert len(runs) == 3

@@ -1,0 +1,139 @@
+"""An estate with an identity hub in it."""
+
+import contextlib
+import json
+import shutil
+from pathlib import Path
+
+import salt.client
+import salt.config
+import salt.exceptions
+import salt.loader
+import salt.utils.args
+import salt.utils.event
+
+from saltern.identities import trust
+from support import eventually, write_tree
+from support.estate import Estate
+
+SHELF_MODULES = Path(__file__).with_name("identities_tree")
+
+
+class HubEstate(Estate):
+    """A master that trusts the given parents."""
+
+    def __init__(self, parents=("vc1",), **master_options):
+        # Tests write files, and use them at once.
+        options = {"fileserver_list_cache_time": 0, **trust.master_options(parents)}
+        super().__init__(**options | master_options)
+        self._opts = None
+
+    def start_vsphere(self, login, name="vc1", **settings):
+        """Start a vSphere proxy with this `proxy:` block in its config; wait for its identities."""
+        self.start_hub(
+            name, proxy=True, options={"proxy": {"proxytype": "vsphere", **login, **settings}}
+        )
+
+    def start_hub(self, name, *, proxy, options=None):
+        """Start a parent. Return when its identities answer."""
+        defaults = {
+            "id": name,
+            "master": "127.0.0.1",
+            "master_port": self.port,
+            "publish_port": self.publish_port,
+            "acceptance_wait_time": 1,
+            "recon_default": 200,
+            "recon_max": 500,
+        }
+        self.configure(name, "proxy" if proxy else "minion", defaults | (options or {}))
+        if not proxy:
+            # A minion looks for its engines once, as it starts.
+            self.run("salt-call", "saltutil.sync_all", "base", on=name)
+        self._start(name, *(["salt-proxy", f"--proxyid={name}"] if proxy else ["salt-minion"]))
+        eventually(lambda: self._alive(name) and list((self.root / name).rglob("hub_*.ipc")), 300)
+        eventually(lambda: self._alive(name) and self.status(name), seconds=300)
+
+    def status(self, name):
+        """The hub's status, or None while it does not answer."""
+        try:
+            answer = self.call(name, "identities.status", timeout=3).get(name)
+        except salt.exceptions.SaltException:
+            return None  # The master is still starting.
+        return answer if isinstance(answer, dict) else None
+
+    def call(self, target, function, *args, tgt_type="glob", timeout=60, full=False):
+        """Like `salt`, without the second that a new process takes."""
+        with salt.client.get_local_client(mopts=self._master_opts()) as client:
+            arguments = salt.utils.args.parse_input(args)
+            patience = {"timeout": timeout, "gather_job_timeout": timeout}
+            return client.cmd(
+                target, function, arguments, tgt_type=tgt_type, full_return=full, **patience
+            )
+
+    def publish(self, target, function, *args):
+        """Start a job, and return its id."""
+        with salt.client.get_local_client(mopts=self._master_opts()) as client:
+            return client.cmd_async(target, function, salt.utils.args.parse_input(args))
+
+    def returns(self, jid, count):
+        """What the job cache holds of a job, once that many have returned."""
+        cache = salt.loader.returners(self._master_opts(), {})
+
+        def enough():
+            found = cache["local_cache.get_jid"](jid)
+            return len(found) >= count and {one: data["return"] for one, data in found.items()}
+
+        return eventually(enough)
+
+    @contextlib.contextmanager
+    def events(self, pattern):
+        """Listen to the master's bus for the length of a block."""
+        opts = self._master_opts()
+        with salt.utils.event.get_master_event(opts, opts["sock_dir"]) as bus:
+            yield Events(bus, pattern)
+
+    def _master_opts(self):
+        if self._opts is None:
+            self._opts = salt.config.client_config(str(self.root / "master/master"))
+        return self._opts
+
+    def accepted(self):
+        return {path.name for path in (self.pki / "minions").iterdir()}
+
+    @property
+    def pki(self):
+        return self.root / "master/etc/salt/pki/master"
+
+
+class Events:
+    def __init__(self, bus, pattern):
+        self._bus, self._pattern = bus, pattern
+
+    def take(self, count, wanted=lambda event: True):
+        taken = []
+        while len(taken) < count:
+            event = self._bus.get_event(wait=120, tag=self._pattern, match_type="fnmatch")
+            assert event, f"Only these events came: {taken}"
+            if wanted(event):
+                taken.append(event)
+        return taken
+
+
+class Shelf:
+    """The inventory of the tests' own provider, whose modules this puts on the file server."""
+
+    def __init__(self, estate, name):
+        shutil.copytree(SHELF_MODULES, estate.states, dirs_exist_ok=True)
+        self.path = estate.root / f"{name}.json"
+        self.settings = {"proxytype": "shelf", "path": str(self.path)}
+
+    def fill(self, boxes):
+        write_tree(self.path.parent, {"draft": json.dumps(boxes)})
+        (self.path.parent / "draft").replace(self.path)
+
+    def batches(self):
+        """The handles of each batch since the last look."""
+        log = self.path.with_suffix(".batches")
+        lines = log.read_text().splitlines() if log.exists() else []
+        log.unlink(missing_ok=True)
+        return [json.loads(line) for line in lines]
