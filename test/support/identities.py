@@ -51,7 +51,11 @@ class HubEstate(Estate):
             self.run("salt-call", "saltutil.sync_all", "base", on=name)
         self._start(name, *(["salt-proxy", f"--proxyid={name}"] if proxy else ["salt-minion"]))
         eventually(lambda: self._alive(name) and list((self.root / name).rglob("hub_*.ipc")), 300)
-        eventually(lambda: self._alive(name) and self.status(name), seconds=300)
+        eventually(lambda: self._sound(name) and self.status(name), seconds=300)
+
+    def _sound(self, name):
+        assert "identity hub met an unexpected error" not in self.log(name), self.log(name)
+        return self._alive(name)
 
     def status(self, name):
         """The hub's status, or None while it does not answer."""

@@ -39,9 +39,13 @@ def spawn(work: Awaitable[Any]) -> None:
         except Exception:
             log.exception("The identity hub met an unexpected error")
 
-    task = gen.convert_yielded(logged())
-    _spawned.add(task)
-    task.add_done_callback(_spawned.discard)
+    def start() -> None:
+        task = gen.convert_yielded(logged())
+        _spawned.add(task)
+        task.add_done_callback(_spawned.discard)
+
+    # Not at once, which is when 3006 would run it up to its first wait.
+    ioloop.IOLoop.current().add_callback(start)
 
 
 async def gather(works: Iterable[Awaitable[Any]]) -> list[Any]:
