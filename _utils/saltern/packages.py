@@ -1,5 +1,6 @@
 """Salt's own package repository: its settings, and its signing key."""
 
+import codecs
 import re
 import subprocess
 import tempfile
@@ -68,7 +69,7 @@ def _listed(keys: Iterable[str]) -> str:
 @contextmanager
 def _keyring(keys: bytes) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as home:
-        _gpg(home, "--import", stdin=keys)
+        _gpg(home, "--import", stdin=keys.removeprefix(codecs.BOM_UTF8))
         yield home
 
 

@@ -122,8 +122,9 @@ def _write_out(root: Path) -> None:
         _link(root / "states" / folder.name, folder)
     # Loaders that run before the library is synced reach parts of it through links.
     originals = {file.read_bytes(): file for file in library.rglob("*.py")}
-    for file in root.glob("_*/_saltern_*.py"):
-        _link(file, originals[file.read_bytes()])
+    for file in [*root.glob("_*/_saltern_*.py"), *root.glob("_*/_saltern_*/*.py")]:
+        if original := originals.get(file.read_bytes()):
+            _link(file, original)
 
 
 def _loader_folders() -> list[Path]:
@@ -131,7 +132,7 @@ def _loader_folders() -> list[Path]:
 
 
 def _link(link: Path, target: Path) -> None:
-    link.unlink(missing_ok=True)
+    _remove(link)
     link.symlink_to(os.path.relpath(target, link.parent))
 
 
@@ -139,4 +140,4 @@ def _remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
-        path.unlink()
+        path.unlink(missing_ok=True)

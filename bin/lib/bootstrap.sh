@@ -97,16 +97,18 @@ has() { command -v "$1" >/dev/null; }
 # A new machine is often busy with its first updates, hence the wait for the lock.
 apt_get() {
     DEBIAN_FRONTEND=noninteractive apt-get --quiet=2 -o DPkg::Lock::Timeout=300 \
-        -o Dpkg::Options::=--force-confold "$@" </dev/null
+        -o Dpkg::Options::=--force-confold "$@" </dev/null >"$scratch/log" 2>&1 ||
+        { cat "$scratch/log" >&2 && false; }
 }
 
 # fetch_key FILE: write the key that has the fingerprint, and none that came with it.
 fetch_key() {
     local wanted=${fingerprint:-$FINGERPRINT} source=${key_url:-$KEY_URL} found
-    local gpg=(gpg --homedir "$scratch" --batch --no-autostart --quiet)
+    local gpg=(gpg --homedir "$scratch" --batch --no-autostart --quiet --no-secmem-warning)
     curl --fail --silent --show-error --location --globoff --retry 3 --connect-timeout 30 \
         --output "$scratch/download" "$source" || fail "cannot download $source"
-    "${gpg[@]}" --import "$scratch/download" 2>/dev/null || true
+    # gpg would stop at a byte order mark. Any other failure shows as a missing key.
+    LC_ALL=C sed '1s/^\xEF\xBB\xBF//' "$scratch/download" | "${gpg[@]}" --import 2>/dev/null || true
     found=$("${gpg[@]}" --with-colons --list-keys |
         awk -F: 'primary { printf " %s", $10 } { primary = $1 == "pub" }')
     [[ "$found " = *" $wanted "* ]] ||

@@ -29,8 +29,11 @@ PRESETS = {
         master: 127.0.0.1
         enable_fqdns_grains: false
         acceptance_wait_time: 2
+        random_reauth_delay: 1
+        recon_max: 1000
     """,
     "etc/salt/proxy.d/00-test.conf": "master: 127.0.0.1\nenable_fqdns_grains: false\n",
+    "etc/ssh/sshd_config.d/test.conf": "ListenAddress 127.0.0.1\n",
     "etc/pip.conf": f"[global]\nno-index = true\nfind-links = {MIRROR}/wheels/\n",
 }
 # So that nothing outlives a test run that is killed.
@@ -38,7 +41,10 @@ TIED = ["setpriv", "--pdeathsig", "TERM"]
 # Mounts made in this private namespace vanish with the process.
 BOOT = """
 for cgroup in $CGROUPS; do echo $$ >"$cgroup/cgroup.procs"; done
-mount -t overlay overlay -o "lowerdir=$IMAGE,upperdir=upper,workdir=work" root
+mount -t tmpfs tmpfs memory
+cp -a files memory/upper
+mkdir memory/work
+mount -t overlay overlay -o "lowerdir=$IMAGE,upperdir=memory/upper,workdir=memory/work" root
 mount -t tmpfs tmpfs /run
 exec systemd-nspawn --boot --quiet --directory=root --machine="$NAME" --register=no --keep-unit \
     --console=passive --link-journal=no --resolv-conf=off --timezone=off
@@ -73,10 +79,10 @@ class Network:
     def boot(self, name, files=None):
         """Start a machine with these files on it, and return it as a testinfra host."""
         folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(dir=BUILD)))
-        for part in "upper", "work", "root":
+        for part in "files", "memory", "root":
             (folder / part).mkdir()
         names = {"etc/hostname": f"{name}\n", "etc/hosts": f"127.0.0.1 localhost {name}\n"}
-        write_tree(folder / "upper", PRESETS | names | (files or {}))
+        write_tree(folder / "files", PRESETS | names | (files or {}))
         cgroups = self._cleanup.enter_context(_cgroups(f"saltern-{folder.name}"))
         settings = {"CGROUPS": " ".join(cgroups), "IMAGE": str(self.image), "NAME": name}
         with (folder / "console").open("w") as console:

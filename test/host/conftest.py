@@ -1,0 +1,56 @@
+"""A master and a minion, bootstrapped on systemd hosts. Test Kitchen gives its own by --hosts."""
+
+from pathlib import Path
+
+import pytest
+import testinfra
+
+from support import eventually
+from support.host import Network
+from support.host_site import ORIGIN, await_minion, machine, mirror_flags, readme_commands, shell
+
+
+def pytest_collection_modifyitems(items):
+    # The first test also waits for the image, the packages and a bootstrap.
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.timeout(1500))
+
+
+@pytest.fixture(scope="session")
+def network():
+    with Network() as network:
+        yield network
+
+
+def given_host(config):
+    hosts = config.option.hosts
+    return hosts and testinfra.get_host(hosts, ssh_config=config.option.ssh_config, sudo=True)
+
+
+@pytest.fixture(scope="session")
+def master(request):
+    """A master whose own minion is `salt`."""
+    if host := given_host(request.config):
+        return host
+    network = request.getfixturevalue("network")
+    host = machine(network, "salt")
+    shell(host, f"{readme_commands()} {mirror_flags(network)}")
+    await_minion(host, "salt")
+    return host
+
+
+@pytest.fixture(scope="session")
+def minion(request):
+    """That master's minion `web1`."""
+    if host := given_host(request.config):
+        return host
+    network, master = request.getfixturevalue("network"), request.getfixturevalue("master")
+    host = machine(network, "second")
+    shell(host, f"git clone {ORIGIN} /opt/site")
+    bootstrap = "/opt/site/bin/saltern bootstrap minion --master 127.0.0.1:4506 --id web1"
+    shell(host, f"{bootstrap} {mirror_flags(network)}")
+    eventually(lambda: "web1" in master.check_output("salt-key --list pre"))
+    shell(master, "salt-key --yes --accept web1")
+    await_minion(master, "web1")
+    return host
