@@ -21,6 +21,7 @@ from saltern.deploy import status as health
 from saltern.deploy.ledger import Ledger
 from saltern.deploy.site import Site
 from saltern.errors import SalternError
+from saltern.identities.keys import Keys
 from saltern.options import option
 from saltern.pillar import reclass
 
@@ -62,6 +63,7 @@ def status(opts: Mapping[str, Any]) -> dict[str, Any]:
         "problems": problems,
         "environments": health.environments(site, ledger),
         "skipped": ledger.skipped,
+        "identities": {parent: len(ids) for parent, ids in Keys(opts).owned().items()},
         "last_fetch": ledger.fetched and f"{health.age(ledger.fetched)} ago",
     }
 
@@ -70,6 +72,8 @@ def attend(opts: Mapping[str, Any]) -> None:
     """For as long as the master runs: say which code it runs, and refresh on each webhook call."""
     site, pushed = Site.of(opts), threading.Event()
     with code.marked_running(site, opts):
+        # With the last trusted parent goes the engine that would revoke its identities.
+        Keys(opts).prune()
         if config := option(opts, "webhook"):
             webhook.listen(config, pushed.set)
         # The refresh that asked for this restart left the minions' pillar to be refreshed after it.

@@ -27,7 +27,7 @@ default:
       token: null
       ca_file: null
     webhook: {port: null, interface: 127.0.0.1, secret: null, ssl_cert: null, ssl_key: null}
-    identity_parents: {}
+    identity_parents: null
     config:
       ext_pillar:
         - tower: /srv/salt/envs/__env__/pillar/tower.sls

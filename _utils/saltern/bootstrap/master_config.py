@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import salt.utils.dictupdate
+
 from saltern.bootstrap import clone, config_files
 from saltern.deploy import bus
 from saltern.deploy.site import BASE, ENVS, ROOT_LINKS, Site
 from saltern.environments import PLACEHOLDER
 from saltern.errors import SalternError
+from saltern.identities import trust
 
 ROOTS = {"file_roots": "states", "pillar_roots": "pillar"}
 
@@ -32,6 +35,8 @@ def derive(master: Mapping[str, Any], config_dir: Path, opts: Mapping[str, Any])
     config = {"user": user, "saltern.master_minion": opts["id"], **config}
     config["schedule"] = {name: job for name, job in (config.get("schedule") or {}).items() if job}
     config["engines"] = [*(config.get("engines") or []), {"saltern_master": {}}]
+    trusted = trust.master_options(master["identity_parents"])
+    salt.utils.dictupdate.update(config, trusted, merge_lists=True)
     files = _secret_files(master, config_dir / "saltern")
     ours = {"envs": str(site.envs), **_remote(master, current, opts), **files}
     secret_file = ours.pop("secret_file", None)

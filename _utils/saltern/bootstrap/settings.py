@@ -12,8 +12,8 @@ from saltern.bootstrap import clone, master_config
 from saltern.errors import SalternError, suggestion
 from saltern.options import option
 
-# Below these the administrator chooses the keys.
-_OPEN = {"config", "identity_parents"}
+# Below this the administrator chooses the keys.
+_OPEN = "config"
 
 
 def layer(
@@ -51,7 +51,7 @@ def _check(given: Any, known: Mapping[str, Any], where: str) -> None:
             hint = f" Salt's own options go under {where}:config." if "config" in known else ""
             raise SalternError(f"{where}:{key} is not a setting.{suggestion(key, known)}{hint}")
         if isinstance(known[key], Mapping):
-            is_open = key in _OPEN and isinstance(value, Mapping)
+            is_open = key == _OPEN and isinstance(value, Mapping)
             _check({} if is_open else value, known[key], f"{where}:{key}")
 
 
@@ -59,7 +59,7 @@ def _without_empty_sections(changes: Any, settings: Mapping[str, Any]) -> dict[s
     """A section whose lines are all commented out reads as null, and changes nothing."""
     return {
         key: _without_empty_sections(value, settings[key])
-        if isinstance(settings[key], Mapping) and key not in _OPEN
+        if isinstance(settings[key], Mapping) and key != _OPEN
         else copy.deepcopy(value)
         for key, value in (changes or {}).items()
         if value is not None or not isinstance(settings[key], Mapping)

@@ -151,3 +151,14 @@ def test_other_file_that_sets_the_roots_is_named(tmp_path):
     assert [warning.split()[:3] for warning in result["warnings"]] == [
         [str(tmp_path / "master.d/old.conf"), "sets", "file_roots"]
     ]
+
+
+def test_trust_is_added_to_the_sites_own_options(opts):
+    own = {"peer_run": {"web1": ["manage.up"]}, "engines": [{"mine": {}}]}
+    config = master(opts, identity_parents=["vc1"], config=own)["config"]
+    assert list(config["peer_run"]) == ["web1", "^vc1$"]
+    assert [name for engine in config["engines"] for name in engine] == [
+        "mine",
+        "saltern_master",
+        "identity_keys",
+    ]
