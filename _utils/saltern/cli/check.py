@@ -1,0 +1,32 @@
+"""Say whether a tree is safe to merge: compile every minion's pillar and top file.
+
+The exit code is 0, or 1 if there is an error.
+"""
+
+import argparse
+
+from saltern import environments
+from saltern.cli import reviewing
+from saltern.review.check import check
+from saltern.review.findings import WARNINGS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("env", nargs="?", default="base", help="the pillarenv that minions ask for")
+    parser.add_argument("--strict", action="store_true", help="fail on warnings too")
+    parser.add_argument(
+        "--ignore",
+        action="extend",
+        default=[],
+        type=lambda kinds: kinds.split(","),
+        metavar="KIND,...",
+        help=f"leave out these warnings: {', '.join(WARNINGS)}",
+    )
+    reviewing.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with reviewing.desk(args) as desk:
+        tree = desk.current(environments.validate(args.env))
+        report = check(tree, desk.fleet(tree), args.ignore, strict=args.strict)
+    return reviewing.finish(report, args)

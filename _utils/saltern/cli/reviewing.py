@@ -1,0 +1,75 @@
+"""What the commands explain, diff and check share: where to look, and how to print."""
+
+import argparse
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from saltern.review import local, show, tree
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_argument_group("where to look (in a Saltern clone, none is needed)")
+    where.add_argument(
+        "--minions",
+        type=Path,
+        metavar="FILE",
+        help=f"ids and grains from salt-run saltern.export (default: {local.MINIONS})",
+    )
+    where.add_argument(
+        "--config", type=Path, metavar="PATH", help="a master's config or its folder"
+    )
+    for name, what, summary in (
+        ("tower", "TOP", "a tower top file"),
+        ("stack", "CFG", "a stack config"),
+        ("reclass", "FOLDER", "a reclass inventory"),
+    ):
+        where.add_argument(
+            f"--{name}",
+            dest="sources",
+            action="append",
+            default=[],
+            type=lambda path, name=name: (name, Path(path)),  # type: ignore[misc]
+            metavar=what,
+            help=summary,
+        )
+    for name, summary in (("pillar-root", "ordinary pillar"), ("file-root", "states")):
+        where.add_argument(
+            f"--{name}", action="append", default=[], type=Path, metavar="FOLDER", help=summary
+        )
+    where.add_argument("--references", action="store_true", help="set saltern.references")
+    output = parser.add_argument_group("output")
+    style = output.add_mutually_exclusive_group()
+    style.add_argument("--json", action="store_true", help="for programs")
+    style.add_argument("--markdown", action="store_true", help="for a merge request")
+    output.add_argument("--full", action="store_true", help="cut no list or value short")
+
+
+@contextlib.contextmanager
+def desk(args: argparse.Namespace) -> Iterator[local.Desk]:
+    choice = local.Choice(
+        args.minions, args.config, args.sources, args.pillar_root, args.file_root, args.references
+    )
+    with tree.scratch() as space:
+        yield local.Desk(choice, space)
+
+
+def finish(report: dict[str, Any], args: argparse.Namespace) -> int:
+    """Print the report, and return its exit code."""
+    if args.json:
+        text = json.dumps(report, indent=2)
+    else:
+        wanted = sys.stdout.isatty() or os.environ.get("FORCE_COLOR")
+        colour = bool(wanted) and not os.environ.get("NO_COLOR")
+        text = show.render(report, markdown=args.markdown, colour=colour, full=args.full)
+    # A pager may quit early.
+    with (
+        contextlib.suppress(BrokenPipeError),
+        open(sys.stdout.fileno(), "wb", closefd=False) as out,
+    ):
+        out.write(f"{text}\n".encode())
+    return report["retcode"]

@@ -1,0 +1,73 @@
+"""The states that a highstate would apply, by Salt's own reading of the top files."""
+
+import types
+from typing import Any
+
+import salt.loader
+import salt.state
+import salt.utils.dictupdate
+
+from saltern.pillar import PillarError, failures
+from saltern.review import loaders
+from saltern.review.pillars import Pillars
+from saltern.review.tree import Tree
+
+# A top file is rendered on the minion. Here it may only ask about what is known of that minion.
+_MODULES = ["config", "defaults", "grains", "match", "pillar", "slsutil"]
+
+State = tuple[str, str]
+
+
+class Tops(salt.state.BaseHighState):
+    """Only the top-file half of a highstate. It reads `file_roots`, and writes no cache."""
+
+    def __init__(self, tree: Tree, grains: dict[str, Any]) -> None:
+        roots = tree.roots("file_roots")
+        opts = {**tree.opts, "pillar_roots": roots, "file_roots": roots, "ext_pillar": []}
+        # The pillar compiler's client and loaders read straight from a list of folders.
+        self._reader = Pillars({**opts, "whitelist_modules": _MODULES}, grains, tree.pillarenv)
+        self.opts = {**opts, "saltenv": tree.pillarenv, "pillarenv": tree.pillarenv}
+        self.opts["state_top"] = self._reader.opts["state_top"]
+        self.client, self.avail = self._reader.client, self._reader.avail
+        self._has_top = any(self.client.cache_file(self.opts["state_top"], env) for env in roots)
+        loaders.Namespace().enter()
+        self._classifiers = salt.loader.tops(tree.opts) if tree.opts.get("master_tops") else {}
+        self._grains = grains
+
+    def states(
+        self, grains: dict[str, Any], pillar: dict[str, Any]
+    ) -> tuple[list[State], list[PillarError]]:
+        """Each environment and SLS name as the top data spells it, and what went wrong."""
+        self._grains, reader = grains, self._reader
+        if not self._has_top:
+            return _flat(self._master_tops()), []
+        reader.turn_to(grains, pillar)
+        self.state = types.SimpleNamespace(rend=reader.rend, opts=self.opts)
+        self.matchers = reader.matchers
+        try:
+            top = self.merge_tops(self.get_tops())
+            problems = self.verify_tops(top)
+            if not problems:
+                return _flat(self.top_matches(top)), []
+        except Exception as error:
+            problems = [f"Salt cannot use this top file: {failures.explain(error, '').cause}"]
+        file = next(iter(reader.record.pages), None)
+        return [], reader.errors or [PillarError(problem, file) for problem in problems]
+
+    def _master_tops(self) -> dict[str, list[str]]:
+        grains = self._grains
+        found: dict[str, list[str]] = {}
+        minion = {"id": grains["id"], "grains": grains}
+        minion |= {key: self.opts[key] for key in ("saltenv", "pillarenv")}
+        for name in self.opts.get("master_tops") or ():
+            try:
+                more = self._classifiers[name](opts=minion, grains=grains)
+                found = salt.utils.dictupdate.merge(found, more, merge_lists=True)
+            except Exception:  # As the master does.
+                continue
+        return found
+
+
+def _flat(matches: Any) -> list[State]:
+    pairs = ((env, name) for env, names in matches.items() for name in names)
+    return list(dict.fromkeys(pair for pair in pairs if isinstance(pair[1], str)))
