@@ -1,6 +1,7 @@
 """Pillar compiles through Salt's loader, with this repository's modules or with the peers'."""
 
 import copy
+import itertools
 
 import salt.config
 import salt.loader
@@ -25,6 +26,7 @@ THEIRS = {
     "pillar_dirs": [str(PEERS / "tower/salt_tower/pillar")],
     "render_dirs": [str(PEERS / "tower/salt_tower/renderers")],
 }
+_LOADERS = itertools.count()
 
 
 def master_options(root, modules=OURS, **options):
@@ -83,7 +85,9 @@ class Loaded:
     def __init__(self, root, modules=OURS, **options):
         opts = master_options(root, modules, grains=copy.deepcopy(GRAINS), **options)
         functions = salt.loader.minion_mods(opts, whitelist=["test", "grains"])
-        self._pillars = salt.loader.pillars(opts, functions)
+        # Loaders with one base name share their modules, and with those their options.
+        name = f"salt.loaded{next(_LOADERS)}"
+        self._pillars = salt.loader.pillars(opts, functions, loaded_base_name=name)
         origin = self._pillars._dict["stack.ext_pillar"].__module__
         assert (".ext." in origin) == (modules is OURS), origin
 

@@ -135,7 +135,8 @@ class _Stack:
             if not self.trace:
                 self._add_file(path, source, scope)
             else:
-                path, line = os.path.normpath(path), _line(config, entry)
+                path = os.path.normpath(path)
+                line = _line(config, entry) if self.trace.keys or path in self.loaded else None
                 if path in self.loaded:
                     message = f"{path} is loaded again, so its lists are appended again"
                     self.trace.quirks.append(Quirk("loaded-twice", message, config.file, line))
@@ -144,7 +145,8 @@ class _Stack:
             self.loaded.append(path)
         if self.trace and len(self.loaded) == before:
             dynamic = entry not in config.source
-            self.trace.misses.append(Miss(entry, config.file, _line(config, entry), False, dynamic))
+            line = _line(config, entry) if self.trace.keys or not dynamic else None
+            self.trace.misses.append(Miss(entry, config.file, line, False, dynamic))
 
     def _add_file(self, path: str, source: str, scope: Scope) -> None:
         plain = is_plain(source)

@@ -1,23 +1,17 @@
 """Jinja, compiled once per text. Variables and imported modules never outlive a Scope."""
 
 import copy
-import hashlib
 import os
 from collections.abc import Callable, MutableMapping, Sequence
-from types import CodeType
-from typing import Any, NoReturn
+from typing import Any
 
 import jinja2
 import salt.utils.data
-from jinja2 import nodes
 from jinja2.loaders import split_template_path
 
-from saltern.pillar import documents, failures, files, limits
-from saltern.pillar.cache import Cache
+from saltern.pillar import documents, failures, files, jinja_code, limits
 from saltern.pillar.errors import PillarError
 from saltern.pillar.trace import Trace
-
-_compiled: Cache[CodeType] = Cache(12)
 
 
 def with_cached_yaml(environment: jinja2.Environment) -> jinja2.Environment:
@@ -90,31 +84,12 @@ class Scope(jinja2.BaseLoader):
     def _template(
         self, source: str, path: str, variables: MutableMapping[str, Any], name: str | None = None
     ) -> jinja2.Template:
-        key = (self._shared, source, name)
-        code = _compiled.get(key)
-        if code is None:
-            try:
-                code = _compile(self._environment, source, name)
-            except jinja2.TemplateSyntaxError as error:
-                raise failures.explain(error, path) from None
-            _compiled.put(key, code, 4000 + 3 * len(source) + 600 * source.count("{"))
+        try:
+            code = jinja_code.of(self._shared, source, name)
+        except jinja2.TemplateSyntaxError as error:
+            raise failures.explain(error, path) from None
         self._files[code.co_filename] = path
         return jinja2.Template.from_code(self._environment, code, variables)
-
-
-def _compile(environment: jinja2.Environment, source: str, name: str | None) -> CodeType:
-    tree = environment.parse(source, name)
-    # Jinja runs a filter on constants while compiling. Cached, `16 | random_str` would then be
-    # the same for every minion, and `'/a/file' | file_hashsum` would never change.
-    for node in tree.find_all((nodes.Filter, nodes.Test)):
-        vars(node)["as_const"] = _not_constant
-    # Named by content, not by path, so that the code serves every checkout.
-    digest = hashlib.sha256(source.encode(errors="replace")).hexdigest()[:16]
-    return environment.compile(tree, name, f"<template {digest}>")
-
-
-def _not_constant(*_: Any) -> NoReturn:
-    raise nodes.Impossible
 
 
 def _join_relative(name: str, parent: str | None) -> str:

@@ -88,7 +88,11 @@ class Quirk:
 
 @dataclass
 class Trace:
-    """The record of one compile, each list in order. Without `keys`, touches are left out."""
+    """The record of one compile, each list in order.
+
+    Without `keys` it is much cheaper: it has no touches, and no lines for loads or for misses
+    that are dynamic or optional.
+    """
 
     keys: bool = True
     loads: list[Load] = field(default_factory=list)

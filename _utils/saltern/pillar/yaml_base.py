@@ -47,13 +47,13 @@ def located(text: str, path: str | None) -> Iterator[None]:
             cause = "found a mapping or a list as a key"
         elif not cause.startswith("found conflicting ID"):
             cause = _QUOTED.sub("", cause)
-        line = mark.line + 1 if mark else None
+        line, last = mark.line + 1 if mark else None, text.rstrip().count("\n") + 1
         if error.context and error.problem:
             cause = f"{_QUOTED.sub('', error.context)}, {cause}"
             # An unclosed bracket or quote is noticed only where the text ends.
-            if error.context_mark and line and line > text.rstrip().count("\n") + 1:
+            if error.context_mark and line and line > last:
                 line = error.context_mark.line + 1
-        raise PillarError(f"invalid YAML: {cause}", path, line) from None
+        raise PillarError(f"invalid YAML: {cause}", path, line and min(line, last)) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(max(error.character, 0))), 0)) + 1
         raise PillarError("invalid YAML: a control character", path, line) from None
@@ -93,8 +93,12 @@ def check_limits(text: str, path: str | None) -> None:
         if deepest > limits.NESTING:
             raise PillarError(f"nested deeper than {limits.NESTING} levels", path, _line(event))
         if values > limits.VALUES or size > limits.EXPANDED_SIZE:
-            cause = f"more than {limits.VALUES:,} values or {limits.EXPANDED_SIZE >> 20} MiB"
-            raise PillarError(f"the YAML expands to {cause}", path, _line(event))
+            raise too_large(path, _line(event))
+
+
+def too_large(path: str | None, line: int | None = None) -> PillarError:
+    cause = f"more than {limits.VALUES:,} values or {limits.EXPANDED_SIZE >> 20} MiB"
+    return PillarError(f"the YAML expands to {cause}", path, line)
 
 
 def copy(data: Any, depth: int = limits.NESTING) -> Any:

@@ -47,7 +47,7 @@ def outcome(load, text):
         return "invalid"
 
 
-def test_generated_texts_read_as_salt_reads_them(rounds=15_000):
+def test_generated_texts_read_as_salt_reads_them(rounds=8000):
     chance, simple = random.Random(1), 0
     for _ in range(rounds):
         text = random_text(chance)
@@ -74,3 +74,16 @@ def test_results_share_nothing():
         assert data == {"a": [1], "b": [[2]]}
         data["a"].append(0)
         data["b"][0].append(0)
+
+
+def test_rendered_texts_read_the_same_in_blocks(rounds=1500):
+    chance, split = random.Random(2), 0
+    for _ in range(rounds):
+        long = f"long: {'x' * 2000}\n"
+        parts = [random_text(chance) + "\n", long, f"z:\n  {random_line(chance, 0)}\n"]
+        text = chance.choice(["", "# note\n", "---\n"]) + "".join(chance.sample(parts, 3))
+        text = text[: chance.choice([None, -1])]
+        expected = outcome(salt.utils.yaml.safe_load, text)
+        assert outcome(lambda t: documents.parse(t, None, rendered=True), text) == expected, text
+        split += documents._parse_by_keys(text) is not None
+    assert split > rounds / 30

@@ -140,7 +140,9 @@ class _Compiler:
         if not found:
             if self.trace:
                 dynamic = "{" in name or name not in page.source
-                self.trace.misses.append(Miss(name, page.file, page.line(key), optional, dynamic))
+                line = page.line(key) if self.trace.keys or not (dynamic or optional) else None
+                file = os.path.normpath(page.file)
+                self.trace.misses.append(Miss(name, file, line, optional, dynamic))
             if not optional and self.request.opts.get("salt_tower.raise_on_missing_files"):
                 raise MissingFileError(f"File not found: {name}", page.file, page.line(key))
         for path, source in found:
@@ -151,7 +153,7 @@ class _Compiler:
                 continue
             self._loaded.add(normal)
             if self.trace:
-                with self.trace.loading(normal, *why, page.line(key)):
+                with self.trace.loading(normal, *why, page.line(key) if self.trace.keys else None):
                     self._load_file(Page(path, source, base=base))
             else:
                 self._load_file(Page(path, source, base=base))

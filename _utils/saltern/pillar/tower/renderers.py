@@ -8,7 +8,7 @@ from typing import Any
 
 from salt.exceptions import TemplateError
 
-from saltern.pillar import documents, files, yaml_base
+from saltern.pillar import documents, files, limits, yaml_base
 from saltern.pillar.errors import MissingIncludeError, PillarError
 from saltern.pillar.lookup import traverse
 from saltern.pillar.simple_yaml import Tag
@@ -66,13 +66,21 @@ def yamlet(
     if not documents.has_tags(source):
         return documents.parse(source, path, rendered=rendered)
     # An alias of a tag repeats its value, which may be random, and does not evaluate it again.
-    evaluated: dict[int, Any] = {}
+    evaluated: dict[int, tuple[Any, int, int]] = {}
+    values = size = 0
 
     def expand(data: Any, key: Key) -> Any:
+        nonlocal values, size
         if isinstance(data, Tag):
-            if id(data) not in evaluated:
-                evaluated[id(data)] = evaluate(Tag(data.name, expand(data.value, key)), key)
-            return yaml_base.copy(evaluated[id(data)])
+            first = id(data) not in evaluated
+            if first:
+                result = evaluate(Tag(data.name, expand(data.value, key)), key)
+                evaluated[id(data)] = (result, *_weigh(result, limits.NESTING - len(key)))
+            result, more_values, more_size = evaluated[id(data)]
+            values, size = values + more_values, size + more_size
+            if values > limits.VALUES or size > limits.EXPANDED_SIZE:
+                raise yaml_base.too_large(path)
+            return result if first else yaml_base.copy(result)
         if isinstance(data, dict):
             return {expand(name, key): expand(item, (*key, name)) for name, item in data.items()}
         if isinstance(data, list):
@@ -100,6 +108,18 @@ def tag_file(name: str, path: str | None) -> str:
     if not files.is_file(file):
         raise MissingIncludeError(f"the file {file} does not exist")
     return os.path.realpath(file)
+
+
+def _weigh(data: Any, depth: int) -> tuple[int, int]:
+    """How many values the data has, and how many characters."""
+    if not isinstance(data, (dict, list)):
+        return 1, len(data) if isinstance(data, (str, bytes)) else 0
+    if depth < 0:
+        raise PillarError(f"the data is nested deeper than {limits.NESTING} levels")
+    parts = [
+        _weigh(item, depth - 1) for item in (data.values() if isinstance(data, dict) else data)
+    ]
+    return 1 + sum(values for values, _ in parts), sum(size for _, size in parts)
 
 
 def _nested(value: Any, key: str | None) -> Any:

@@ -143,7 +143,8 @@ class Renderer:
             name, default, added = renderers.tag_arguments(tag)
             self.confine(name, os.path.dirname(page.file), page)
             file = renderers.tag_file(name, page.file)
-            with trace.loading(file, "tag", name, page.line(key)) if trace else _UNTRACED:
+            line = page.line(key) if trace and trace.keys else None
+            with trace.loading(file, "tag", name, line) if trace else _UNTRACED:
                 if tag.name == "!read":
                     content = files.read_bytes(file)
                     self._count_included(len(content))
