@@ -7,7 +7,7 @@ import testinfra
 
 from support import eventually
 from support.host import Network
-from support.host_site import ORIGIN, await_minion, machine, mirror_flags, readme_commands, shell
+from support.host_site import BOOTSTRAP, ORIGIN, await_minion, machine, mirror_flags, shell
 
 
 def pytest_collection_modifyitems(items):
@@ -24,8 +24,9 @@ def network():
 
 
 def given_host(config):
-    hosts = config.option.hosts
-    return hosts and testinfra.get_host(hosts, ssh_config=config.option.ssh_config, sudo=True)
+    names = "ssh_config", "ssh_identity_file", "ssh_extra_args", "sudo"
+    options = {name: config.getoption(name) for name in names}
+    return config.option.hosts and testinfra.get_host(config.option.hosts, **options)
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +36,8 @@ def master(request):
         return host
     network = request.getfixturevalue("network")
     host = machine(network, "salt")
-    shell(host, f"{readme_commands()} {mirror_flags(network)}")
+    shell(host, f"git clone {ORIGIN} /srv/salt")
+    shell(host, f"{BOOTSTRAP} {mirror_flags(network)}")
     await_minion(host, "salt")
     return host
 

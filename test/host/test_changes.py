@@ -2,6 +2,8 @@
 
 from support import eventually
 from support.host_site import (
+    APPLY_MASTERLESS,
+    BOOTSTRAP,
     await_minion,
     await_restart,
     by_id,
@@ -10,7 +12,6 @@ from support.host_site import (
     main_pid,
     mirror_flags,
     push,
-    readme_commands,
     salt,
     shell,
     write,
@@ -34,8 +35,10 @@ def test_a_second_bootstrap_changes_nothing(master, network):
         return [master.check_output(files), *(main_pid(master, name) for name in SERVICES)]
 
     before = facts()
-    output = shell(master, f"{readme_commands().splitlines()[-1]} {mirror_flags(network)}")
-    assert "salt_master_service" in output and "Changed" not in output
+    output = shell(master, f"{BOOTSTRAP} {mirror_flags(network)}")
+    assert "salt_master_service" in output and "changed=" not in output
+    output = shell(master, APPLY_MASTERLESS)
+    assert "salt_master_service" in output and "changed=" not in output
     assert facts() == before
 
 

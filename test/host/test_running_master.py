@@ -6,6 +6,7 @@ from support import eventually
 from support.host import MIRROR, Network
 from support.host_packages import MAJOR, VERSION
 from support.host_site import (
+    COPY_CONFIG,
     ORIGIN,
     await_minion,
     await_restart,
@@ -42,8 +43,8 @@ cp ~/.ssh/id_ed25519.pub ~/.ssh/authorized_keys
 ssh-keyscan 127.0.0.1 >~/.ssh/known_hosts
 git clone root@127.0.0.1:{ORIGIN} /srv/salt/master
 install -d /etc/salt/saltern
-install -o salt -m 600 ~/.ssh/id_ed25519 /etc/salt/saltern/ssh_key
-install -o salt -m 600 ~/.ssh/known_hosts /etc/salt/saltern/known_hosts
+install -m 600 ~/.ssh/id_ed25519 /etc/salt/saltern/ssh_key
+install -m 600 ~/.ssh/known_hosts /etc/salt/saltern/known_hosts
 """
 
 
@@ -56,8 +57,7 @@ def host():
         shell(host, INSTALL_SALT + CLONE_BY_SSH)
         eventually(lambda: "salt" in host.check_output("salt-key --list pre").split())
         shell(host, "salt-key --yes --accept salt")
-        shell(host, "cp /srv/salt/master/config/master.conf /etc/salt/master.d/")
-        shell(host, "systemctl restart salt-master")
+        shell(host, COPY_CONFIG.splitlines()[0].replace("/srv/salt/", "/srv/salt/master/"))
         await_minion(host, "salt")
         yield host
 

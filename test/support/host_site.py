@@ -8,9 +8,12 @@ from pathlib import Path
 from support import eventually
 from support.host import MIRROR
 from support.host_packages import MAJOR
+from support.manual import examples
 from support.site import git, snapshot
 
 ORIGIN, DESK = "/srv/git/site.git", "/root/site"
+# The manual's three ways to a master.
+BOOTSTRAP, APPLY_MASTERLESS, COPY_CONFIG = map(str.strip, examples("docs/setup.md", "The master"))
 
 
 def machine(network, name):
@@ -103,7 +106,3 @@ def await_restart(host, service, old_pid):
 def await_minion(master, minion):
     ping = f"salt -t 5 {minion} test.ping --out=txt"
     eventually(lambda: f"{minion}: True" in master.run(ping).stdout, seconds=300, pause=1)
-
-
-def readme_commands():
-    return f"git clone {ORIGIN} /srv/salt\n/srv/salt/bin/saltern bootstrap master"
