@@ -1,5 +1,4 @@
 # `bundle exec kitchen test` converges a master and a minion on each platform: see docs/testing.md.
-<% require "time" # kitchen-salt uses it without asking for it. %>
 driver:
   name: docker
   privileged: true
@@ -30,7 +29,7 @@ provisioner:
 verifier:
   name: shell
   command: >-
-    bin/test "test/host/test_$KITCHEN_SUITE.py" --sudo
+    .venv/bin/python -m pytest "test/host/test_$KITCHEN_SUITE.py" --sudo
     --hosts="ssh://$KITCHEN_USERNAME@$KITCHEN_HOSTNAME:$KITCHEN_PORT"
     --ssh-identity-file="$KITCHEN_SSH_KEY"
     --ssh-extra-args="-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null"
