@@ -4,6 +4,7 @@ This is where the deployment meets the other areas.
 """
 
 import dataclasses
+import functools
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,6 +25,7 @@ from saltern.errors import SalternError
 from saltern.identities.keys import Keys
 from saltern.options import option
 from saltern.pillar import reclass
+from saltern.review import gate
 
 
 def refresh(opts: Mapping[str, Any], *, force: bool = False, test: bool = False) -> dict[str, Any]:
@@ -31,14 +33,7 @@ def refresh(opts: Mapping[str, Any], *, force: bool = False, test: bool = False)
     site = Site.of(opts)
     try:
         with deploy.exclusively(site):
-            if test:
-                report = deploy.preview(opts)
-            else:
-                hooks = deploy.Hooks(
-                    states_feed_pillar=lambda: bool(_exposed(opts)),
-                    after_switch=lambda: _write_nodegroups(opts),
-                )
-                report = deploy.refresh(opts, hooks)
+            report = deploy.preview(opts) if test else deploy.refresh(opts, _hooks(opts, force))
     except (SalternError, OSError) as error:
         report = deploy.Report(error=str(error))
     facts = {key: value for key, value in dataclasses.asdict(report).items() if value}
@@ -46,7 +41,10 @@ def refresh(opts: Mapping[str, Any], *, force: bool = False, test: bool = False)
 
 
 def refresh_as_master(conf_file: str, force: bool, test: bool) -> dict[str, Any]:
-    """In a fresh process: become the master's user, then refresh."""
+    """In a fresh process: become the master's user, then refresh.
+
+    One release calls this in another's library, so the arguments must stay as they are.
+    """
     opts = salt.config.master_config(conf_file)
     if not salt.utils.verify.check_user(opts["user"]):
         raise SalternError(f"cannot become the master's user, {opts['user']}")
@@ -82,6 +80,15 @@ def attend(opts: Mapping[str, Any]) -> None:
         while pushed.wait():
             pushed.clear()
             refresh(opts)
+
+
+def _hooks(opts: Mapping[str, Any], force: bool) -> deploy.Hooks:
+    is_gated = option(opts, "gate", True) and not force
+    return deploy.Hooks(
+        gate=functools.partial(gate.objection, opts) if is_gated else None,
+        states_feed_pillar=lambda: bool(_exposed(opts)),
+        after_switch=lambda: _write_nodegroups(opts),
+    )
 
 
 def _write_nodegroups(opts: Mapping[str, Any]) -> None:

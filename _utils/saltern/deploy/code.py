@@ -92,7 +92,10 @@ def objection(site: Site, checkout: Path, opts: Mapping[str, Any]) -> str | None
 
 
 def try_loading(conf_file: str, code: str) -> list[str]:
-    """In a fresh process: what would not load if the master ran this copy."""
+    """In a fresh process: what would not load if the master ran this copy.
+
+    One release calls this in another's library, so the arguments must stay as they are.
+    """
     opts = salt.config.master_config(conf_file)
     salt.utils.verify.check_user(opts["user"])
     store = os.path.dirname(code)
