@@ -1,7 +1,7 @@
 """What the platform check adds to a 500-state highstate and to a pillar compile.
 
-Two real minions of one master apply the same converged states in turns. One has synced the gate's
-renderers and executor, and the other has Salt's own.
+Two minions apply the same converged states in turns, masterless and then through a real master.
+One syncs the gate's renderers and executor at each highstate, and the other syncs nothing.
 """
 
 import argparse
@@ -44,14 +44,14 @@ def copy_gate(root):
             shutil.copy(path, root / "_renderers")
 
 
-def compare(title, run, rounds):
+def compare(title, run, rounds, clock=time.process_time):
     """Time `run` for each side in alternating order, after two rounds that warm up."""
     seconds = {"plain": [], "gated": []}
     for number in range(rounds + 2):
         for side in sorted(seconds, reverse=number % 2):
-            start = time.perf_counter()
+            start = clock()
             run(side)
-            seconds[side].append(time.perf_counter() - start)
+            seconds[side].append(clock() - start)
     plain, gated = seconds["plain"][2:], seconds["gated"][2:]
     # Neighbouring runs share the machine's mood, so compare them in pairs.
     added = [(after - before) * 1000 for before, after in zip(plain, gated, strict=True)]
@@ -59,7 +59,8 @@ def compare(title, run, rounds):
     base = statistics.median(plain) * 1000
     print(
         f"{title:<28} {base:8.1f} ms {middle:+8.1f} ms {middle / base:+7.1%}"
-        f"   {low:+.1f} to {high:+.1f} ms",
+        f"   {f'{low:+.1f} to {high:+.1f} ms':<24}"
+        f" {min(plain) * 1000:8.1f} ms {(min(gated) - min(plain)) * 1000:+8.1f} ms",
         flush=True,
     )
 
@@ -79,63 +80,67 @@ def state_runs(estate, rounds):
             run = client.cmd(side, "state.apply", timeout=120)[side]
             assert [state["result"] for state in run.values()] == [True] * FILES * STATES_PER_FILE
 
-        compare("highstate, with its sync", apply, rounds)
+        compare("through a master, elapsed", apply, rounds, time.perf_counter)
         assert list(estate.root.glob("gated/**/extmods/renderers/jinja.py"))
 
         def sync(side):
             functions = ["saltutil.sync_renderers", "saltutil.sync_executors"]
             assert client.cmd(side, functions, [[side, False]] * 2, timeout=120)[side]
 
-        compare("syncing the gate's folders", sync, rounds)
+        compare("  its sync of the gate", sync, rounds, time.perf_counter)
 
 
-def empty_states(root, rounds):
-    """States that do nothing, in this process: the gate's own time, with little noise around it."""
-    formula = "# platforms: [linux]\n" + "".join(
-        f"{{{{ sls }}}}_{number}: test.nop\n" for number in range(STATES_PER_FILE)
-    )
-    sites = both_sites(root, {f"states/{name}.sls": formula for name in NAMES})
+def masterless_highstates(root, rounds):
+    files = {f"states/{name}.sls": FORMULA for name in NAMES}
+    files["states/elsewhere.sls"] = "# platforms: [windows]\nran: test.nop"
+    files["states/top.sls"] = f"base: {{'*': {NAMES}}}"
+    sites = {side: Site(root / side, files, gate=False, local=True) for side in ("plain", "gated")}
+    copy_gate(root / "gated/states")
 
     def apply(side):
-        assert len(sites[side].apply(NAMES)) == FILES * STATES_PER_FILE
+        run = sites[side].call("state.highstate")
+        assert [state["result"] for state in run.values()] == [True] * FILES * STATES_PER_FILE
 
-    compare("500 empty states, no sync", apply, rounds)
-
-
-def both_sites(root, files):
-    copy_gate(root / "code")
-    return {
-        "plain": Site(root / "plain", files, gate=False),
-        "gated": Site(root / "gated", files, gate=False, module_dirs=[str(root / "code")]),
-    }
+    compare("masterless highstate, CPU", apply, rounds)
+    for side, site in sites.items():
+        high = site.call("state.show_sls", "elsewhere")
+        assert ("ran" in high) is (side == "plain"), "each side must use its own renderers"
 
 
 def pillar_compiles(root, rounds):
     files = {f"pillar/{name}.sls": "{{ sls }}: {{ grains.os }}" for name in NAMES[:5]}
     files["pillar/top.sls"] = f"base: {{'*': {NAMES[:5]}}}"
-    sites = both_sites(root, files)
+    copy_gate(root / "code")
+    sites = {
+        "plain": Site(root / "plain", files, gate=False),
+        "gated": Site(root / "gated", files, gate=False, module_dirs=[str(root / "code")]),
+    }
 
     def compile_pillar(side):
         site = sites[side]
         assert len(salt.pillar.Pillar(site.opts, site.grains, "web1", None).compile_pillar()) == 5
 
-    compare("pillar compile, 5 SLS", compile_pillar, rounds)
+    compare("pillar compile, CPU", compile_pillar, rounds)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=20)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--no-daemons", action="store_true", help="only the rows of CPU time")
+    arguments = parser.parse_args()
+    rounds = arguments.rounds
+    title = f"Salt {salt.version.__version__}"
     print(
-        f"{'Salt ' + salt.version.__version__:<28} {'without':>11} {'added':>11} {'':7}   quartiles"
+        f"{title:<28} {'median':>11} {'added':>19}   {'quartiles':<24} {'fastest':>11}       added"
     )
     with Estate() as estate:
         roots = {side: [str(estate.root / "roots" / side)] for side in ("plain", "gated")}
         options = json.loads((estate.root / "master/master").read_text())
         estate.configure("master", "master", options | {"file_roots": roots, "module_dirs": []})
         pillar_compiles(estate.root / "pillars", rounds * 10)
-        empty_states(estate.root / "empty", rounds * 2)
-        state_runs(estate, rounds)
+        masterless_highstates(estate.root / "masterless", rounds)
+        if not arguments.no_daemons:
+            state_runs(estate, rounds)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ class Site:
         }
         self.config = root / ("gated" if gate else "plain")
         write_tree(self.config, {"minion": json.dumps(options)})
-        self._opts = self._functions = None
+        self._opts = None
 
     @classmethod
     def fresh(cls, root, files, **options):
@@ -57,14 +57,14 @@ class Site:
 
     @property
     def functions(self):
-        if self._functions is None:
-            self._functions = salt.loader.minion_mods(self.opts, utils=salt.loader.utils(self.opts))
-        return self._functions
+        """A new loader each time: on 3008 a module keeps the options of the last to load it."""
+        return salt.loader.minion_mods(self.opts, utils=salt.loader.utils(self.opts))
 
     def call(self, name, /, *args, **kwargs):
         """Call a function as a job does, through the default executor."""
-        execute = salt.loader.executors(self.opts, self.functions)["direct_call.execute"]
-        return execute(self.opts, {"fun": name}, self.functions[name], args, kwargs)
+        functions = self.functions
+        execute = salt.loader.executors(self.opts, functions)["direct_call.execute"]
+        return execute(self.opts, {"fun": name}, functions[name], args, kwargs)
 
     def apply(self, sls, **kwargs):
         return by_id(self.call("state.sls", sls, concurrent=True, **kwargs))

@@ -86,9 +86,10 @@ def both(tmp_path_factory, keys):
         assert repr(gated) == repr(stock)
         return gated
 
-    for gate, site in sites.items():
-        jinja = salt.loader.render(site.opts, {})["jinja"]
-        assert (".ext." in jinja.__module__) is gate
+    # Twice, to show that neither minion's renderers leak into the other's runs.
+    for gate, site in [*sites.items()] * 2:
+        assert ("a" in site.call("state.show_sls", "lib.windows")) is not gate
+        assert ("a" in render(site, ["lib.windows"])["lib.windows"][0]) is not gate
     return compare
 
 
