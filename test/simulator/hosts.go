@@ -91,7 +91,7 @@ func equipHosts() {
 			ExtensibleManagedObject: mo.ExtensibleManagedObject{Self: *managers.ServiceSystem},
 			ServiceInfo:             *h.Config.Service,
 		})
-		h.Config.Option = defaultOptions()
+		h.Config.Option, h.Config.FileSystemVolume = defaultOptions(), &types.HostFileSystemVolumeInfo{}
 		simulator.Map.Get(*managers.AdvancedOption).(*simulator.OptionManager).Setting = h.Config.Option
 		simulator.Map.Get(*managers.FirewallSystem).(*simulator.HostFirewallSystem).FirewallInfo = h.Config.Firewall
 		h.Config.DateTimeInfo = &types.HostDateTimeInfo{
@@ -231,7 +231,8 @@ func init() {
 		if h.Runtime.PowerState != types.HostSystemPowerStateStandBy {
 			return badState
 		}
-		h.Runtime.PowerState, h.bootsAt = types.HostSystemPowerStatePoweredOn, time.Now()
+		h.Runtime.PowerState, h.bootsAt = types.HostSystemPowerStatePoweredOn, time.Now().Add(-time.Second)
+		isConnected(h)
 		return nil
 	})
 }

@@ -47,6 +47,9 @@ func destroy(object ref) {
 	}
 	if vm, ok := simulator.Map.Get(object).(*simulator.VirtualMachine); ok {
 		simulator.RemoveReference(children(*vm.Runtime.Host), object)
+		if pool := vm.ResourcePool; pool != nil {
+			simulator.RemoveReference(&simulator.Map.Get(*pool).(*simulator.ResourcePool).Vm, object)
+		}
 	}
 	simulator.RemoveReference(children(*entity(object).Parent), object)
 	simulator.Map.Remove(object)

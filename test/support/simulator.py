@@ -11,7 +11,7 @@ from pyVim.connect import Disconnect, SmartConnect
 from pyVmomi import vim, vmodl
 
 from saltern.vsphere import simulator
-from support import REPO
+from support import REPO, eventually
 
 # What a host that is yet to be added shows to the vCenter.
 NEW_HOST_THUMBPRINT = "AA:BB:CC:DD:EE:FF:00:11:22:33:44:55:66:77:88:99:AA:BB:CC:DD"
@@ -41,6 +41,10 @@ class Simulator:
 
     def start(self):
         """Start, or start again on the same port and certificate, with the first inventory."""
+        # For a moment someone's outgoing connection may hold the port.
+        eventually(self._launch if self.port else lambda: self._launch(last_try=True))
+
+    def _launch(self, last_try=False):
         options = {**self._options, "folder": self._folder.name, "port": self.port}
         log = Path(self._folder.name, "log")
         with log.open("a") as errors:
@@ -51,7 +55,10 @@ class Simulator:
                 text=True,
             )
         line = self._process.stdout.readline()
-        assert line.startswith("ready"), log.read_text()
+        if not line.startswith("ready"):
+            self.stop()
+            assert not last_try, log.read_text()
+            return False
         self.port = int(line.rpartition(":")[2])
         self.login = {
             "host": "127.0.0.1",
@@ -60,6 +67,7 @@ class Simulator:
             "password": options["password"],
             "ssl_thumbprint": simulator.thumbprint(self.port),
         }
+        return True
 
     def stop(self):
         if self._process:
@@ -124,9 +132,7 @@ class Simulator:
         """A property of the named object as pyvmomi reads it, or None without such an object."""
 
         def work(found):
-            for part in path.split("."):
-                found = getattr(found, part, None)
-            return found
+            return found and property_of(found, path)
 
         return self.using(name, work)
 
@@ -143,6 +149,19 @@ class Simulator:
         return json.loads(text or "null")
 
 
+def property_of(found, path):
+    """One property, without the whole of `config` around it, which pyvmomi is slow to parse."""
+    specs = vmodl.query.PropertyCollector
+    spec = specs.FilterSpec(
+        objectSet=[specs.ObjectSpec(obj=found)],
+        propSet=[specs.PropertySpec(type=type(found), pathSet=[path])],
+    )
+    collector = vim.ServiceInstance("ServiceInstance", found._stub).content.propertyCollector
+    (entry,) = collector.RetrieveContents([spec])
+    assert not entry.missingSet, entry.missingSet
+    return next((value.val for value in entry.propSet), None)
+
+
 def _find(content, name):
     """The named object, by name or id; the root folder for None."""
     if name is None:
@@ -150,7 +169,7 @@ def _find(content, name):
     view = content.viewManager.CreateContainerView(content.rootFolder, [], True)
     specs = vmodl.query.PropertyCollector
     spec = specs.FilterSpec(
-        objectSet=[specs.ObjectSpec(obj=found) for found in view.view],
+        objectSet=[specs.ObjectSpec(obj=found) for found in (content.rootFolder, *view.view)],
         propSet=[specs.PropertySpec(type=vim.ManagedEntity, pathSet=["name"])],
     )
     view.Destroy()

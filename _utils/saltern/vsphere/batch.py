@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from saltern.errors import SalternError
+from saltern.vsphere.config import Profile
 from saltern.vsphere.inventory import VM, Inventory
 from saltern.vsphere.session import Session
 from saltern.vsphere.tasks import Tasks
@@ -17,7 +18,7 @@ Value = TypeVar("Value")
 class Batch:
     """Thread-safe. The first to ask for a property reads it for every object of its type."""
 
-    def __init__(self, session: Session, refs: Iterable[Ref] = (), profile: str = ""):
+    def __init__(self, session: Session, profile: Profile, refs: Iterable[Ref] = ()):
         self.session, self.profile = session, profile
         self.tasks = Tasks(session)
         self.slots = threading.Semaphore(math.ceil(session.login.concurrency))

@@ -152,7 +152,7 @@ def _each(request: Request, caller: Caller, work: Callable[[Target], Any]) -> di
     def attempt(target: Target) -> Any:
         try:
             if call:
-                selection.confine(target, request.wanted.filters, request.label)
+                selection.confine(target, request.wanted)
             return work(target)
         except SalternError as error:
             return error
@@ -167,6 +167,8 @@ def _each(request: Request, caller: Caller, work: Callable[[Target], Any]) -> di
             results = list(pool.map(attempt, targets))
     if any(target.changed_grains for target in targets):
         caller.hub.inventory_changed(caller.opts)
+    if request.newcomer is not None:
+        return {request.newcomer: results[0]}
     counts = Counter(target.name for target in targets)
     names = (t.name if counts[t.name] == 1 else f"{t.name} ({t.ref.id})" for t in targets)
     return dict(zip(names, results, strict=True))

@@ -31,6 +31,14 @@ def step(key: str, current: Any, wanted: Any, make: Callable[[], object]) -> Pla
     return differences({key: current}, {key: wanted}, lambda _: make())
 
 
+def removal(current: Mapping[str, Any], make: Callable[[], object]) -> Plan:
+    return [Change({"present": True, **current}, {"present": False}, make)]
+
+
+def creation(facts: Mapping[str, Any], make: Callable[[], object]) -> Plan:
+    return [Change({"present": False}, {"present": True, **facts}, make)]
+
+
 def under(key: str, plan: Plan) -> Plan:
     """The same plan, with its values reported below a key."""
     return [Change({key: change.old}, {key: change.new}, change.make) for change in plan]

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from saltern.errors import SalternError
-from saltern.vsphere.changes import Change, Plan, differences
-from saltern.vsphere.inventory import unescape
+from saltern.vsphere.changes import Plan, differences, removal
 from saltern.vsphere.target import Target
 
 _DNS = "config.network.dnsConfig"
@@ -112,7 +111,7 @@ def plan_switch_removal(host: Target, name: str, force: bool) -> Plan:
         raise SalternError(
             f"{name} holds the port groups {groups}; remove them, or pass force=True"
         )
-    return _removal(
+    return removal(
         current, lambda: host.write("RemoveVirtualSwitch", on="networkSystem", vswitchName=name)
     )
 
@@ -127,7 +126,7 @@ def plan_port_group(host: Target, name: str, **wanted: Any) -> Plan:
         spec = _with_security(old_spec, new) | {"vswitchName": wanted["vswitch_name"]}
         spec["vlanId"] = new.get("vlan_id", spec["vlanId"])
         if current:
-            host.write("UpdatePortGroup", on="networkSystem", pgName=spec["name"], portgrp=spec)
+            host.write("UpdatePortGroup", on="networkSystem", pgName=name, portgrp=spec)
         else:
             host.write("AddPortGroup", on="networkSystem", portgrp=spec)
 
@@ -140,21 +139,14 @@ def plan_port_group_removal(host: Target, name: str) -> Plan:
     current = port_groups(host).get(name)
     if current is None:
         return []
-    known_as = _raw(host)[1][name]["name"]
-    return _removal(
-        current, lambda: host.write("RemovePortGroup", on="networkSystem", pgName=known_as)
-    )
-
-
-def _removal(current: Mapping[str, Any], make: Any) -> Plan:
-    return [Change({"present": True, **current}, {"present": False}, make)]
+    return removal(current, lambda: host.write("RemovePortGroup", on="networkSystem", pgName=name))
 
 
 def _raw(host: Target) -> tuple[dict[str, Any], dict[str, Any]]:
     found, groups = host.read(_SWITCHES, _GROUPS)
     return (
         {switch["name"]: switch for switch in found or []},
-        {unescape(group["spec"]["name"]): group["spec"] for group in groups or []},
+        {group["spec"]["name"]: group["spec"] for group in groups or []},
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from saltern.errors import SalternError, suggestion
-from saltern.vsphere.changes import Change, Plan, differences
+from saltern.vsphere.changes import Change, Plan, apply, differences
 from saltern.vsphere.target import Target
 from saltern.vsphere.wire import Long
 
@@ -46,6 +46,12 @@ def plan(host: Target, wanted: Mapping[str, Any]) -> Plan:
         host.write("UpdateOptions", on="advancedOption", changedValue=values)
 
     return differences(read(host), typed(host, wanted), make)
+
+
+def set_all(host: Target, wanted: Mapping[str, Any]) -> dict[str, Any]:
+    values = typed(host, wanted)
+    apply(plan(host, values))
+    return values
 
 
 def syslog(host: Target) -> dict[str, Any]:

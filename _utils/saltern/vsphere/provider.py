@@ -35,9 +35,8 @@ class Provider:
         self, block: Mapping[str, Any], opts: Mapping[str, Any], pillar: Mapping[str, Any]
     ):
         """Check the proxy's settings. Nothing is contacted yet."""
-        profile = config.of_proxy(block, opts, pillar)
-        self._profile = profile.name
-        self._session = session.of(profile.login(), opts)
+        self._profile = config.of_proxy(block, opts, pillar)
+        self._session = session.of(self._profile.login(), opts)
         kinds = DEFAULT_KINDS if block.get("kinds") is None else block["kinds"]
         self._kinds = {_kind(name, "kinds") for name in _texts(kinds, "kinds")}
         self._include, self._exclude = _patterns(block, "include"), _patterns(block, "exclude")
@@ -65,7 +64,7 @@ class Provider:
         self._session.ping()
 
     def batch(self, handles: Sequence[str]) -> Batch:
-        return Batch(self._session, (parse_handle(handle)[1] for handle in handles), self._profile)
+        return Batch(self._session, self._profile, (parse_handle(handle)[1] for handle in handles))
 
     def close(self) -> None:
         self._session.close()

@@ -26,6 +26,8 @@ class Selection:
     optional: bool = False
     # Only a vCenter can do it, so a host's own login is of no use.
     needs_vcenter: bool = False
+    # A state's name, where it may be any text. If an object is so called, it is one more filter.
+    label: str | None = None
 
 
 def profile_for(
@@ -46,14 +48,20 @@ def on_minion(
     profile = profile_for(opts, pillar, wanted.profile)
     if hosts := _direct_hosts(wanted, profile):
         sessions = {host: session.of(profile.direct_login(host), opts) for host in hosts}
-        return [Target(Batch(own), _SELF, host) for host, own in sessions.items()]
-    batch = Batch(session.of(profile.login(), opts), profile=profile.name)
+        return [Target(Batch(own, profile), _SELF, host) for host, own in sessions.items()]
+    batch = Batch(session.of(profile.login(), opts), profile)
     if wanted.kind == ROOT:
         return [Target(batch, batch.session.root, batch.session.login.host)]
     tree = batch.inventory(vms=wanted.kind == VM)
     nodes = tree.select(wanted.kind, wanted.filters, optional=wanted.optional)
-    if not nodes and wanted.filters and not wanted.optional:
-        raise SalternError(f"There is no {NOUNS[wanted.kind]}{inventory.describe(wanted.filters)}")
+    if not nodes and wanted.kind == HOST and wanted.filters and not wanted.optional:
+        raise SalternError(f"There is no host{inventory.describe(wanted.filters)}")
+    if wanted.label is not None and tree.named(wanted.kind, wanted.label):
+        nodes = [node for node in nodes if node.is_called(wanted.label)]
+        if not nodes:
+            raise SalternError(
+                f"The state's name is {wanted.label!r}, but its filters leave that out"
+            )
     batch.add(node.ref for node in nodes)
     return [Target(batch, node.ref, node.name) for node in nodes]
 
@@ -62,26 +70,24 @@ def on_identity(wanted: Selection, batch: Batch, handle: str, name: str) -> Targ
     uuid, ref = parse_handle(handle)
     if ref.type != wanted.kind:
         raise SalternError(f"this is for a {NOUNS[wanted.kind]}, not for a {NOUNS[ref.type]}")
-    if wanted.profile not in (None, batch.profile):
+    if wanted.profile not in (None, batch.profile.name):
         raise SalternError(
             f"an identity reaches only its own vCenter, and not the profile {wanted.profile!r}"
         )
     return Target(batch, ref, name, uuid)
 
 
-def confine(target: Target, filters: Filters, label: str | None) -> None:
-    """Refuse a call on an identity that is meant for another object.
-
-    A `label` is a state's name: it may be any text, but not the name of another such object.
-    """
-    kind = target.ref.type
-    label = None if label == target.name else label
+def confine(target: Target, wanted: Selection) -> None:
+    """Refuse a call on an identity that is meant for another object."""
+    kind, filters = target.ref.type, wanted.filters
+    label = None if wanted.label == target.name else wanted.label
     if label is None and filters in ({}, {kind: target.name}):
         return
     tree, node = target.locate()
+    checks = list(filters.items())
     if label is not None and tree.named(kind, label):
-        filters = {**filters, kind: label}
-    for level, name in filters.items():
+        checks.append((kind, label))
+    for level, name in checks:
         if not tree.matches(node, {level: name}):
             raise SalternError(
                 f"an identity acts only on itself, and this call is for {NOUNS[level]} {name!r}"

@@ -40,6 +40,10 @@ class Form:
     filters_win: bool = False
     # Makes one result of the results by name.
     combine: Callable[[dict[str, Any]], Any] | None = None
+    # The leading parameters follow the operation's own, as they name what holds a new object.
+    comes_last: bool = False
+    # Parameters that must be given here, although they have a default.
+    required: tuple[str, ...] = ()
     # Takes the connection that saltext.vmware's own states pass in.
     service_instance: bool = False
 
@@ -51,8 +55,9 @@ class Request:
     arguments: dict[str, Any]
     # One object is named, so its result stands alone.
     single: bool
-    label: str | None
     service_instance: Any
+    # The name of what is to be made, if the operation works on its future container.
+    newcomer: str | None
 
     def with_profile(self, name: str) -> "Request":
         return replace(self, wanted=replace(self.wanted, profile=name))
@@ -62,6 +67,12 @@ class Public:
     def __init__(self, form: Form, operation: Callable[..., Any]):
         self.form = form
         self._own = dict(list(inspect.signature(operation).parameters.items())[1:])
+        # A function and its state share a long list of parameters as a dataclass.
+        self._settings = self._own.pop("settings").annotation if "settings" in self._own else None
+        self._grouped = inspect.signature(self._settings).parameters if self._settings else {}
+        self._own |= self._grouped
+        for name in form.required:
+            self._own[name] = self._own[name].replace(default=Parameter.empty)
         self._required = [name for name, own in self._own.items() if own.default is own.empty]
         taken = {*self._own, *form.leading}
         rest = [name for name in _FILTERS_OF[form.kind] if name not in taken]
@@ -71,12 +82,13 @@ class Public:
 
         # Salt passes a state only the arguments that it names, and a state must take `name`.
         label = ["name"] if form.is_state and "name" not in taken else []
-        parameters = [_parameter(name, None) for name in (*label, *form.leading)]
+        first, last = ((), form.leading) if form.comes_last else (form.leading, ())
+        parameters = [_parameter(name, None) for name in (*label, *first)]
         for name, own in self._own.items():
             # An identity leaves the leading names out, and no required parameter may follow them.
             lax = own.default is own.empty and parameters and parameters[-1].default is None
             parameters.append(_parameter(name, None if lax else own.default))
-        parameters += [_parameter(name, None) for name in (*rest, "profile")]
+        parameters += [_parameter(name, None) for name in (*last, *rest, "profile")]
         if form.writes and form.kind == HOST and not form.optional:
             parameters.append(_parameter("all_hosts", False))
         if form.service_instance:
@@ -87,7 +99,8 @@ class Public:
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any], *, on_identity: bool) -> Request:
         form = self.form
         given = self._given(args, kwargs)
-        if on_identity and args and form.leading and not form.is_state and self._missing(given):
+        # On an identity, `power_state reset` is short for `power_state state=reset`.
+        if on_identity and args and not (form.is_state or form.comes_last) and self._missing(given):
             given = self._given((None,) * len(form.leading) + args, kwargs)
         if missing := self._missing(given):
             raise SalternError(f"{missing[0]} is required")
@@ -99,6 +112,9 @@ class Public:
         names = {name: arguments.check(given.get(name), _Text, name) for name in self._levels}
         everything = arguments.check(given.get("all_hosts", False), bool, "all_hosts")
         everything = everything or own.get("get_all_hosts", False)
+        if self._settings:
+            grouped = {name: own.pop(name) for name in self._grouped if name in own}
+            own["settings"] = self._settings(**grouped)
 
         label = None
         if self._name_is_label(names, everything or on_identity):
@@ -112,11 +128,11 @@ class Public:
         profile = arguments.check(given.get("profile"), _Text, "profile")
         named = bool(form.leading) and names.get(form.leading[0]) is not None
         return Request(
-            Selection(form.kind, filters, profile, form.optional, form.needs_vcenter),
+            Selection(form.kind, filters, profile, form.optional, form.needs_vcenter, label),
             own,
             form.kind == ROOT or (named and not form.many),
-            label,
             given.get("service_instance"),
+            own[self._required[0]] if form.kind == ROOT or form.comes_last else None,
         )
 
     def _given(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ CONNECTION = "runtime.connectionState"
 # Writes after which the tree is another, and those that change a grain as well.
 _RESHAPING = {
     *("AddHost_Task", "CloneVM_Task", "CreateClusterEx", "CreateDatacenter", "Destroy_Task"),
-    *("MoveInto_Task", "CreateNasDatastore", "RemoveDatastore"),
+    *("AddStandaloneHost_Task", "MoveInto_Task", "CreateNasDatastore", "RemoveDatastore"),
 }
 _REGRAINING = {
     *(_RESHAPING - {"CreateNasDatastore", "RemoveDatastore"}),

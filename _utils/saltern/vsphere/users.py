@@ -6,7 +6,7 @@ from typing import Any
 
 from saltern import disk
 from saltern.errors import SalternError
-from saltern.vsphere.changes import Change, Plan, differences
+from saltern.vsphere.changes import Plan, differences, removal
 from saltern.vsphere.session import digest
 from saltern.vsphere.target import CONNECTION, Target
 
@@ -72,7 +72,7 @@ def plan_removal(host: Target, name: str) -> Plan:
         host.write("RemoveUser", on="accountManager", userName=name)
         _password_file(host, name).unlink(missing_ok=True)
 
-    return [Change({"present": True, **current}, {"present": False}, make)] if current else []
+    return removal(current, make) if current else []
 
 
 def _password_file(host: Target, name: str) -> Path:

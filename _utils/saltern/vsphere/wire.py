@@ -84,9 +84,11 @@ def request(
     values = [_encode(arguments.get(param.name), param.type) for param in info.params]
     serializer = _serializer(version)
     try:
-        return serializer.versionId, serializer.SerializeRequest(_encode(this), info, values)
+        body = serializer.SerializeRequest(_encode(this), info, values)
     except schema().GetVmodlType("vmodl.fault.MethodNotFound"):
         raise SalternError(f"this version of vSphere has no {method}") from None
+    # XML parsers turn a bare CRLF into LF, and a state would then never find its text in place.
+    return serializer.versionId, body.replace(b"\r", b"&#13;")
 
 
 def _encode(value: Any, kind: Any = object) -> Any:

@@ -1,0 +1,62 @@
+"""vSphere clusters."""
+
+from typing import Any
+
+from saltern import identities
+from saltern.platforms import declare, platforms
+from saltern.vsphere import calls, changes, clusters, containers, inventory
+from saltern.vsphere.target import Target
+
+__func_alias__ = {"list_": "list"}
+
+declare("any", "vcenter", "cluster")
+_clusters = calls.Calls(
+    inventory.CLUSTER,
+    lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities),
+)
+_datacenters = _clusters.of(inventory.DATACENTER)
+
+
+@_clusters.read(combine=containers.by_datacenter)
+def list_(cluster: Target) -> tuple[str | None, str]:
+    """List the names of the clusters, by datacenter.
+
+    CLI Example:
+
+        salt vc1 vmware_cluster.list
+    """
+    return containers.cluster_place(cluster)
+
+
+@_clusters.read("cluster_name", "datacenter_name")
+def get(cluster: Target) -> dict[str, Any]:
+    """Return a cluster's hosts, and its DRS and HA settings.
+
+    CLI Example:
+
+        salt vc1.cluster.ams.prod vmware_cluster.get
+    """
+    return clusters.facts(cluster)
+
+
+@platforms("any", "vcenter", "datacenter")
+@_datacenters.write("datacenter", comes_last=True)
+def create(datacenter: Target, name: str) -> dict[str, bool]:
+    """Create a cluster, unless the datacenter has one of that name.
+
+    CLI Example:
+
+        salt vc1 vmware_cluster.create prod ams
+    """
+    return {name: changes.ensure(containers.plan_cluster(datacenter, name))}
+
+
+@_clusters.write("name", "datacenter")
+def delete(cluster: Target, force: bool = False) -> dict[str, bool]:
+    """Delete a cluster. With hosts it takes `force=True`, and they leave the vCenter.
+
+    CLI Example:
+
+        salt vc1 vmware_cluster.delete prod ams
+    """
+    return {cluster.name: changes.ensure(containers.plan_removal(cluster, force))}

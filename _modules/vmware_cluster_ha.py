@@ -1,0 +1,39 @@
+"""A cluster's High Availability."""
+
+from typing import Any
+
+from saltern import identities
+from saltern.platforms import declare
+from saltern.vsphere import calls, changes, clusters, inventory
+from saltern.vsphere.target import Target
+
+declare("any", "vcenter", "cluster")
+_clusters = calls.Calls(
+    inventory.CLUSTER,
+    lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities),
+)
+
+
+@_clusters.read("cluster_name", "datacenter_name")
+def get(cluster: Target) -> dict[str, Any]:
+    """Return the HA settings.
+
+    CLI Example:
+
+        salt -G platform:cluster vmware_cluster_ha.get
+    """
+    return clusters.ha(cluster)
+
+
+@_clusters.write("cluster", "datacenter")
+def configure(cluster: Target, settings: clusters.Ha) -> dict[str, bool]:
+    """Turn HA on, or without `enable=True` off, and set the settings that are given.
+
+    `admission_control_policy` maps one of slot_based_admission_control,
+    failover_host_admission_control and reservation_based_admission_control to its settings.
+
+    CLI Example:
+
+        salt vc1 vmware_cluster_ha.configure prod ams enable=True isolation_response=shutdown
+    """
+    return {cluster.name: changes.ensure(clusters.plan_ha(cluster, settings))}

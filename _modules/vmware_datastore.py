@@ -1,0 +1,80 @@
+"""Datastores and NFS mounts."""
+
+from typing import Any
+
+from saltern import identities
+from saltern.platforms import declare
+from saltern.vsphere import calls, changes, datastores, inventory
+from saltern.vsphere.target import Target
+
+declare("any", "vcenter", "esxi")
+_hosts = calls.Calls(
+    inventory.HOST, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
+)
+
+
+@_hosts.read(combine=datastores.together)
+def get(host: Target, datastore_name: str | None = None) -> Any:
+    """List the hosts' datastores, each once, with capacity, free space and type.
+
+    CLI Example:
+
+        salt vc1 vmware_datastore.get cluster_name=prod
+    """
+    return datastores.named(host, datastore_name)
+
+
+@_hosts.read()
+def list_datastores(host: Target, datastore_names: list[str] | None = None) -> list[dict[str, Any]]:
+    """List the datastores of each host.
+
+    CLI Example:
+
+        salt -G cluster:prod vmware_datastore.list_datastores
+    """
+    return datastores.listing(host, datastore_names)
+
+
+@_hosts.read()
+def list_nfs_mounts(host: Target) -> dict[str, Any]:
+    """List the NFS datastores of each host, with their exports.
+
+    CLI Example:
+
+        salt -G cluster:prod vmware_datastore.list_nfs_mounts
+    """
+    return datastores.nfs_mounts(host)
+
+
+@_hosts.write()
+def mount_nfs(
+    host: Target,
+    datastore_name: str,
+    remote_host: str,
+    remote_path: str,
+    read_only: bool = False,
+    version: Any = 3,
+    force: bool = False,
+) -> bool:
+    """Mount an NFS export (`version` 3 or 4.1). To replace another of that name, `force=True`.
+
+    CLI Example:
+
+        salt -G cluster:prod vmware_datastore.mount_nfs isos nas.example.org /export/isos
+    """
+    return changes.ensure(
+        datastores.plan_mount(
+            host, datastore_name, remote_host, remote_path, read_only, version, force
+        )
+    )
+
+
+@_hosts.write()
+def unmount_nfs(host: Target, datastore_name: str) -> bool:
+    """Unmount an NFS datastore. Its files stay, and vSphere refuses while VMs use it.
+
+    CLI Example:
+
+        salt -G cluster:prod vmware_datastore.unmount_nfs isos
+    """
+    return changes.ensure(datastores.plan_unmount(host, datastore_name))

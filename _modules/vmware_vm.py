@@ -1,0 +1,163 @@
+"""Virtual machines and templates."""
+
+from typing import Any
+
+from saltern import identities
+from saltern.platforms import declare, platforms
+from saltern.vsphere import calls, changes, cloning, inventory, vms
+from saltern.vsphere.target import Target
+
+__func_alias__ = {"list_": "list"}
+
+declare("any", "vcenter", "vm")
+_vms = calls.Calls(
+    inventory.VM, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
+)
+_vcenter = _vms.of(inventory.ROOT)
+
+
+@_vms.read(combine=vms.machines)
+def list_(vm: Target) -> tuple[bool, str]:
+    """List the names of the VMs, without templates.
+
+    CLI Example:
+
+        salt vc1 vmware_vm.list cluster_name=prod
+    """
+    return vms.kind_and_name(vm)
+
+
+@_vms.read(combine=vms.templates)
+def list_templates(vm: Target) -> tuple[bool, str]:
+    """List the names of the templates.
+
+    CLI Example:
+
+        salt vc1 vmware_vm.list_templates
+    """
+    return vms.kind_and_name(vm)
+
+
+@_vms.read("vm_name", many=True)
+def info(vm: Target) -> dict[str, Any]:
+    """Return a VM's size, power, addresses and place; without a name, those of all.
+
+    CLI Example:
+
+        salt -G platform:vm vmware_vm.info
+    """
+    return vms.info(vm)
+
+
+@_vms.write("vm_name")
+def power_state(vm: Target, state: vms.PowerAction, timeout: int = 0) -> dict[str, Any]:
+    """Set the power: powered-on, powered-off, suspend, reset, or shutdown (by the guest).
+
+    CLI Example:
+
+        salt vc1 vmware_vm.power_state web1 shutdown timeout=300
+    """
+    return vms.power(vm, state, timeout)
+
+
+@_vms.write("vm_name")
+def configure(
+    vm: Target,
+    num_cpus: int | None = None,
+    memory_mb: int | None = None,
+    cores_per_socket: int | None = None,
+) -> bool:
+    """Set CPUs and memory. vSphere refuses it on a running VM without hot add.
+
+    CLI Example:
+
+        salt vc1 vmware_vm.configure web1 num_cpus=4 memory_mb=8192
+    """
+    return changes.ensure(
+        vms.plan_size(vm, num_cpus=num_cpus, memory_mb=memory_mb, cores_per_socket=cores_per_socket)
+    )
+
+
+@_vms.read("vm_name")
+def snapshot(vm: Target) -> dict[str, Any]:
+    """List a VM's snapshots, parents first.
+
+    CLI Example:
+
+        salt vc1 vmware_vm.snapshot web1
+    """
+    return {"snapshots": vms.snapshots(vm)}
+
+
+@_vms.write("vm_name")
+def create_snapshot(
+    vm: Target,
+    snapshot_name: str,
+    description: str = "",
+    include_memory: bool = False,
+    quiesce: bool = False,
+) -> dict[str, str]:
+    """Take a snapshot.
+
+    CLI Example:
+
+        salt vc1 vmware_vm.create_snapshot web1 before-upgrade
+    """
+    vms.create_snapshot(vm, snapshot_name, description, include_memory, quiesce)
+    return {"snapshot": "created"}
+
+
+@_vms.write("vm_name")
+def destroy_snapshot(
+    vm: Target, snapshot_name: str, snapshot_id: int | None = None, remove_children: bool = False
+) -> dict[str, str]:
+    """Delete a snapshot. If several have the name, give `snapshot_id`.
+
+    CLI Example:
+
+        salt vc1 vmware_vm.destroy_snapshot web1 before-upgrade
+    """
+    vms.require_snapshot(vm, snapshot_name, snapshot_id)
+    changes.apply(vms.plan_snapshot_removal(vm, snapshot_name, snapshot_id, remove_children))
+    return {"snapshot": "destroyed"}
+
+
+@_vms.write("vm_name")
+def revert_snapshot(
+    vm: Target, snapshot_name: str, snapshot_id: int | None = None
+) -> dict[str, str]:
+    """Go back to a snapshot. All that has happened in the VM since is lost.
+
+    CLI Example:
+
+        salt vc1 vmware_vm.revert_snapshot web1 before-upgrade
+    """
+    found = vms.require_snapshot(vm, snapshot_name, snapshot_id)
+    vm.write("RevertToSnapshot_Task", on=found["snapshot"])
+    return {"snapshot": "reverted"}
+
+
+@platforms("any", "vcenter")
+@_vcenter.write()
+def deploy_template(vcenter: Target, vm_name: str, settings: cloning.Order) -> dict[str, bool]:
+    """Clone a template into a new VM.
+
+    On `host_name`, or where DRS puts it in `cluster_name`. `userdata` (a cloud-config mapping, or
+    text) and `metadata` go to cloud-init in the guest.
+
+    CLI Example:
+
+        salt vc1 vmware_vm.deploy_template web1 debian13 esx1.example.org power_on=True
+    """
+    return {"deployed": changes.ensure(cloning.plan(vcenter, vm_name, settings, may_exist=False))}
+
+
+@_vms.write("vm_name")
+def destroy(vm: Target, force: bool = False) -> bool:
+    """Delete a VM with its disks. One that is not powered off takes `force=True`.
+
+    CLI Example:
+
+        salt vc1 vmware_vm.destroy web1
+    """
+    return changes.ensure(vms.plan_removal(vm, force))

@@ -1,0 +1,48 @@
+"""NFS datastores."""
+
+from typing import Any
+
+from saltern import identities
+from saltern.platforms import declare
+from saltern.vsphere import calls, datastores, inventory
+from saltern.vsphere.changes import Plan
+from saltern.vsphere.target import Target
+
+declare("any", "vcenter", "esxi")
+_hosts = calls.Calls(
+    inventory.HOST, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
+)
+
+
+@_hosts.state()
+def nfs_mounted(
+    host: Target,
+    name: str,
+    remote_host: str,
+    remote_path: str,
+    read_only: bool = False,
+    version: Any = 3,
+    force: bool = False,
+) -> Plan:
+    """The host mounts this export as `name`. To replace another of that name, `force: True`.
+
+    Example:
+
+        isos:
+          vmware_datastore.nfs_mounted:
+            - remote_host: nas.example.org
+            - remote_path: /export/isos
+    """
+    return datastores.plan_mount(host, name, remote_host, remote_path, read_only, version, force)
+
+
+@_hosts.state()
+def nfs_unmounted(host: Target, name: str) -> Plan:
+    """The host mounts no NFS datastore `name`. The files on it stay.
+
+    Example:
+
+        isos:
+          vmware_datastore.nfs_unmounted
+    """
+    return datastores.plan_unmount(host, name)

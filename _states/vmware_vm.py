@@ -1,0 +1,111 @@
+"""Virtual machines."""
+
+from saltern import identities
+from saltern.platforms import declare, platforms
+from saltern.vsphere import calls, cloning, inventory, vms
+from saltern.vsphere.changes import Plan
+from saltern.vsphere.target import Target
+
+declare("any", "vcenter", "vm")
+_vms = calls.Calls(
+    inventory.VM, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
+)
+_vcenter = _vms.of(inventory.ROOT)
+
+
+@platforms("any", "vcenter")
+@_vcenter.state()
+def present(vcenter: Target, name: str, settings: cloning.Order) -> Plan:
+    """The VM `name` exists, cloned from the template if need be, and has this size.
+
+    On `host_name`, or where DRS puts it in `cluster_name`. `userdata` (a cloud-config mapping, or
+    text) and `metadata` go to cloud-init in the guest.
+
+    Example:
+
+        web1:
+          vmware_vm.present:
+            - template_name: debian13
+            - cluster_name: prod
+            - power_on: True
+    """
+    return cloning.plan(vcenter, name, settings, may_exist=True)
+
+
+@_vms.state("name", optional=True)
+def absent(vm: Target, force: bool = False) -> Plan:
+    """There is no VM `name`: its disks are deleted. Unless it is off, that takes `force: True`.
+
+    Example:
+
+        web1:
+          vmware_vm.absent
+    """
+    return vms.plan_removal(vm, force)
+
+
+@_vms.state("name")
+def power_state(vm: Target, power: vms.PowerState, timeout: int = 0) -> Plan:
+    """The VM has the `power` powered-on, powered-off, suspend, or shutdown (by the guest).
+
+    Example:
+
+        web1:
+          vmware_vm.power_state:
+            - power: powered-on
+    """
+    return vms.plan_power(vm, power, timeout)
+
+
+@_vms.state("name")
+def configured(
+    vm: Target,
+    num_cpus: int | None = None,
+    memory_mb: int | None = None,
+    cores_per_socket: int | None = None,
+) -> Plan:
+    """The VM has these CPUs and memory. vSphere refuses it on a running VM without hot add.
+
+    Example:
+
+        web1:
+          vmware_vm.configured:
+            - num_cpus: 4
+    """
+    return vms.plan_size(
+        vm, num_cpus=num_cpus, memory_mb=memory_mb, cores_per_socket=cores_per_socket
+    )
+
+
+@_vms.state("name")
+def snapshot_present(
+    vm: Target,
+    snapshot_name: str,
+    description: str = "",
+    include_memory: bool = False,
+    quiesce: bool = False,
+) -> Plan:
+    """The VM has a snapshot of this name.
+
+    Example:
+
+        web1:
+          vmware_vm.snapshot_present:
+            - snapshot_name: golden
+    """
+    return vms.plan_snapshot(vm, snapshot_name, description, include_memory, quiesce)
+
+
+@_vms.state("name")
+def snapshot_absent(
+    vm: Target, snapshot_name: str, snapshot_id: int | None = None, remove_children: bool = False
+) -> Plan:
+    """The VM has no snapshot of this name. If it has several, give `snapshot_id`.
+
+    Example:
+
+        web1:
+          vmware_vm.snapshot_absent:
+            - snapshot_name: golden
+    """
+    return vms.plan_snapshot_removal(vm, snapshot_name, snapshot_id, remove_children)
