@@ -135,7 +135,7 @@ def _checkout(request: Request, source: Source) -> str:
         missing = f"{source.remote} has no branch or tag {' or '.join(map(repr, names))}"
         raise PillarError(record.get("error") or missing)
     pinned[mirror.folder] = record
-    mirror.warn_if_failing(record)
+    mirror.warn_if_failing(record, interval)
     return os.path.abspath(mirror.checkout(commit))
 
 

@@ -1,13 +1,18 @@
 """What tower's and stack's merges have in common."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from saltern.errors import suggestion
 from saltern.pillar import source_lines
 from saltern.pillar.errors import PillarError, key_name
+from saltern.pillar.request import Request
 from saltern.pillar.trace import Key
+
+if TYPE_CHECKING:
+    from saltern.pillar.references import References
 
 MARKER = "__"
 MERGE_LAST, MERGE_FIRST, REMOVE, OVERWRITE = "merge-last", "merge-first", "remove", "overwrite"
@@ -28,6 +33,27 @@ class Origin:
 
     def error(self, cause: str, key: Key = ()) -> PillarError:
         return PillarError(cause, self.file, self.line(key))
+
+
+def references_of(request: Request) -> "References | None":
+    """The references of one compile, if they are on."""
+    if not request.references:
+        return None
+    # Imports are most of a first compile's time, so load only what it needs.
+    from saltern.pillar.references import References
+
+    return References(request.pillar, request.grains, request.minion_id)
+
+
+def watching(
+    request: Request, dialect: str, target: dict[Any, Any], layer: dict[Any, Any], origin: Origin
+) -> contextlib.AbstractContextManager[None]:
+    """A block in which the layer is merged into the target, under the eyes of the trace if any."""
+    if not request.trace:
+        return contextlib.nullcontext()
+    from saltern.pillar import origins
+
+    return origins.watching(request.trace, dialect, target, layer, origin)
 
 
 def merge_unmarked(target: dict[Any, Any], layer: dict[Any, Any]) -> None:

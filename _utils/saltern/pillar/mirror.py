@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 FORMAT = 1
 # A compile that began on a commit may still be reading it after its branch has moved on.
 KEEP_RETIRED_SECONDS = 3600
+OVERDUE_SECONDS = 3600
 
 _UPDATE = (
     "import sys; sys.path.insert(0, sys.argv[1]); "
@@ -97,10 +98,14 @@ class Mirror:
             _pollers.add((os.getpid(), self.folder))
             threading.Thread(target=self._poll, args=(interval,), daemon=True).start()
 
-    def warn_if_failing(self, record: dict[str, Any]) -> None:
-        if record.get("error") and _warned.get(self.folder) != record["tried"]:
+    def warn_if_failing(self, record: dict[str, Any], interval: float) -> None:
+        problem, age = record.get("error"), time.time() - record["tried"]
+        # A background fetch that dies, as on a full disk, leaves no error behind.
+        if not problem and age > interval + OVERDUE_SECONDS:
+            problem = f"{self.remote} was last fetched {age / 60:.0f} minutes ago"
+        if problem and _warned.get(self.folder) != record["tried"]:
             _warned[self.folder] = record["tried"]
-            log.warning("gitstack serves the last good commit: %s", record["error"])
+            log.warning("gitstack serves the last good commit: %s", problem)
 
     def _poll(self, interval: float) -> None:
         # Otherwise the first compile after a quiet night would serve yesterday's commit.

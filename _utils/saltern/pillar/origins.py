@@ -1,6 +1,7 @@
 """Fills the trace for tower and stack by watching a merge, so the merges know nothing of it."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -86,6 +87,10 @@ class _Watcher:
         elif strategy == REMOVE and any(old.count(item) > items.count(item) for item in items):
             self._quirk("remove-first", key, "keeps a repeated item: remove drops the first only")
 
+    @property
+    def _file(self) -> str:
+        return os.path.normpath(self.origin.file)
+
     def _marker(self, data: Any) -> str | None:
         if isinstance(data, list) and data and isinstance(data[0], dict):
             counts = len(data[0]) == 1 or self.dialect == "stack"
@@ -99,11 +104,11 @@ class _Watcher:
 
     def _touch(self, key: Key, strategy: str, action: Action, old: Any, value: Any) -> None:
         line = self.origin.line(key) or self.origin.line((MARKER,))
-        self.trace.touches.append(Touch(key, self.origin.file, line, strategy, action, old, value))
+        self.trace.touches.append(Touch(key, self._file, line, strategy, action, old, value))
 
     def _quirk(self, kind: str, key: Key, message: str) -> None:
         message = f"{key_name(key)} {message}"
-        self.trace.quirks.append(Quirk(kind, message, self.origin.file, self.origin.line(key), key))
+        self.trace.quirks.append(Quirk(kind, message, self._file, self.origin.line(key), key))
 
 
 def _same_container(old: Any, new: Any) -> bool:

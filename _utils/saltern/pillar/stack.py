@@ -11,12 +11,11 @@ import jinja2
 import salt.utils.jinja
 
 from saltern import environments
-from saltern.pillar import documents, earlier, files, layers, limits, origins, paths, source_lines
+from saltern.pillar import documents, earlier, files, layers, limits, paths, source_lines
 from saltern.pillar import stack_merge as merge
 from saltern.pillar.errors import PillarError
 from saltern.pillar.layers import Origin
 from saltern.pillar.lookup import traverse
-from saltern.pillar.references import References
 from saltern.pillar.request import Request
 from saltern.pillar.templates import Scope, is_plain, with_cached_yaml
 from saltern.pillar.trace import Miss, Quirk
@@ -92,11 +91,7 @@ class _Stack:
         self.request, self.trace = request, request.trace
         self.data: dict[str, Any] = {}
         self.loaded: list[str] = []
-        self.references = (
-            References(request.pillar, request.grains, request.minion_id)
-            if request.references
-            else None
-        )
+        self.references = layers.references_of(request)
 
     def add_config(self, config: str) -> None:
         request, folder = self.request, os.path.dirname(config) or "."
@@ -174,10 +169,7 @@ class _Stack:
             return
         origin = Origin(path, source, text)
         layers.check_strategies(layer, origin.error, in_lists=False)
-        if self.trace:
-            with origins.watching(self.trace, "stack", self.data, layer, origin):
-                merge.mappings(self.data, layer)
-        else:
+        with layers.watching(self.request, "stack", self.data, layer, origin):
             merge.mappings(self.data, layer)
 
 

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from saltern import environments
-from saltern.pillar import earlier, files, layers, limits, origins, paths, yaml_base
+from saltern.pillar import earlier, files, layers, limits, paths, yaml_base
 from saltern.pillar.errors import MissingFileError, PillarError
 from saltern.pillar.layers import MARKER, MERGE_LAST, Origin
-from saltern.pillar.references import References
 from saltern.pillar.request import Request
 from saltern.pillar.simple_yaml import Tag
 from saltern.pillar.tower import matchers, merge
@@ -43,11 +42,7 @@ class _Compiler:
     def __init__(self, request: Request) -> None:
         self.request, self.trace = request, request.trace
         self.binds_around_references = request.references
-        self.references = (
-            References(request.pillar, request.grains, request.minion_id)
-            if self.binds_around_references
-            else None
-        )
+        self.references = layers.references_of(request)
         environment = str(request.opts.get("pillarenv") or "base")
         self.tower = Tower(yaml_base.copy(request.pillar), request.minion_id, environment, self)
         self.renderer = Renderer(request, self.tower, self.references)
@@ -208,13 +203,7 @@ class _Compiler:
             layers.merge_unmarked(self.tower, data)
             return
         layers.check_strategies(data, origin.error, in_lists=True)
-        if self.trace:
-            origin = Origin(
-                os.path.normpath(origin.file), origin.source, origin.yaml, origin.prefix
-            )
-            with origins.watching(self.trace, "tower", self.tower, data, origin):
-                merge.into(self.tower, data)
-        else:
+        with layers.watching(self.request, "tower", self.tower, data, origin):
             merge.into(self.tower, data)
 
     def _quirk(self, kind: str, message: str, page: Page, key: Key = ()) -> None:
@@ -230,18 +219,13 @@ class _Compiler:
         if self.references:
             self.references.watch(data, file)
         if strategy is None:
-            with self._replacing(data, Origin(file)):
+            as_if = {key: _overwriting(value) for key, value in data.items()}
+            with layers.watching(self.request, "tower", self.tower, as_if, Origin(file)):
                 dict.update(self.tower, data)
             return
         if strategy != MERGE_LAST:
             data.setdefault(MARKER, strategy)
         self._merge(data, Origin(file), simple=False)
-
-    def _replacing(self, data: dict[Any, Any], origin: Origin) -> Any:
-        if not self.trace:
-            return contextlib.nullcontext()
-        as_if = {key: _overwriting(value) for key, value in data.items()}
-        return origins.watching(self.trace, "tower", self.tower, as_if, origin)
 
     def lookup(self, name: str, base: str | None, cwd: str | None) -> list[str]:
         return [path for path, _ in self._find(name, base, cwd, self.renderer.open[-1])]

@@ -1,5 +1,6 @@
 """`text`, `filter` and the tags of `yamlet`, for tower and for the renderers of those names."""
 
+import copy
 import fnmatch
 import os
 import shlex
@@ -85,7 +86,8 @@ def yamlet(
             return {expand(name, key): expand(item, (*key, name)) for name, item in data.items()}
         if isinstance(data, list):
             return [expand(item, (*key, index)) for index, item in enumerate(data)]
-        return data
+        # `!!set` and `!!pairs` are mutable too, and the parsed document is shared.
+        return copy.deepcopy(data) if isinstance(data, (set, tuple)) else data
 
     return expand(documents.parse_with_tags(source, path), ())
 

@@ -6,7 +6,7 @@ import io
 import os
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import salt.loader
 import salt.template
@@ -15,13 +15,15 @@ from saltern.pillar import documents, failures, files, limits, paths, source_lin
 from saltern.pillar.cache import Cache
 from saltern.pillar.errors import MissingFileError, PillarError
 from saltern.pillar.layers import MARKER, Origin
-from saltern.pillar.references import References
 from saltern.pillar.request import Request
 from saltern.pillar.simple_yaml import Tag
 from saltern.pillar.templates import Scope, is_plain
 from saltern.pillar.tower import renderers, salt_jinja
 from saltern.pillar.tower.api import Inventory, Tower
 from saltern.pillar.trace import Key
+
+if TYPE_CHECKING:
+    from saltern.pillar.references import References
 
 # What Salt derives from the name of an SLS, which a tower file does not have.
 _NO_SLS = dict.fromkeys(("sls", "tpldot", "slspath", "slsdotpath", "slscolonpath", "sls_path"), "")
@@ -44,7 +46,7 @@ class Page(Origin):
 class Renderer:
     """Renders the files of one compile."""
 
-    def __init__(self, request: Request, tower: Tower, references: References | None) -> None:
+    def __init__(self, request: Request, tower: Tower, references: "References | None") -> None:
         self.request, self.tower, self.references = request, tower, references
         self.open: list[Page] = []
         self._count = self._included_size = 0
