@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from saltern import environments
-from saltern.pillar import yaml_base
+from saltern.pillar import earlier, yaml_base
 from saltern.pillar.reclass.errors import ConfigError
 from saltern.pillar.reclass.inventory import Inventory
 from saltern.pillar.reclass.settings import Settings
@@ -38,10 +38,15 @@ def compile(request: Request, options: Any, inventory: Inventory | None = None) 
     """The minion's pillar. A caller with many minions may open the inventory once."""
     inventory = inventory or open_inventory(request, options)
     settings = inventory.settings
-    below = yaml_base.copy(request.pillar) if settings.propagate_pillar_data_to_reclass else None
+    below, leftovers = None, {}
+    if settings.propagate_pillar_data_to_reclass:
+        leftovers = earlier.forget_previous_compile(request)
+        below = yaml_base.copy(request.pillar)
     environment = _environment(request, settings)
     node = inventory.node(request.minion_id, environment, below, request.trace)
-    return yaml_base.copy(node.pillar)
+    pillar = yaml_base.copy(node.pillar)
+    earlier.drop_repeats(pillar, request.pillar, leftovers)
+    return pillar
 
 
 def top(request: Request, options: Any, inventory: Inventory | None = None) -> dict[str, list[str]]:

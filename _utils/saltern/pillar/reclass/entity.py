@@ -1,10 +1,12 @@
 """One node file or class file, parsed once for as long as its text stays the same."""
 
+import contextlib
 import datetime
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from saltern.pillar import files, yaml_base
+from saltern.pillar import files, limits, simple_yaml, yaml_base
 from saltern.pillar.cache import Cache
 from saltern.pillar.errors import PillarError, key_name
 from saltern.pillar.reclass import query
@@ -15,6 +17,9 @@ from saltern.pillar.references.resolver import UNFINISHED, Expression, OpenDict,
 from saltern.pillar.trace import Key
 
 SECTIONS = ("classes", "applications", "parameters", "exports", "environment")
+
+# Whatever could be an octal number, a time or a tag: there Salt's YAML differs from plain PyYAML.
+_NOT_AS_IN_SALT = re.compile(r"0(?<![\w.]0)[0-9_]|-(?<=[0-9]{4}-)[0-9]|!(?<!\w!)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +71,20 @@ def parse_text(text: str, file: str | None, key: Key, notation: Notation) -> Exp
     return Expression(text, parts, file, key)
 
 
+def _parse(text: str, file: str) -> Any:
+    if len(text) <= limits.VALUES and not _NOT_AS_IN_SALT.search(text):
+        with contextlib.suppress(simple_yaml.NotSimpleError):
+            return simple_yaml.parse(text.removeprefix("---\n"))
+    return yaml_base.load(text, file)
+
+
 class _Reader:
     def __init__(self, file: str, notation: Notation) -> None:
         self.file, self.notation = file, notation
         self.prefixes = notation.override, notation.constant
 
     def entity(self, text: str) -> Entity:
-        data = yaml_base.load(text, self.file)
+        data = _parse(text, self.file)
         if data is None:
             data = {}
         if not isinstance(data, dict):
@@ -134,12 +146,14 @@ class _Reader:
         for name, value in source.items():
             if isinstance(name, datetime.date):
                 name = str(name)
-            mapping[name] = value = self._value(value, (*key, name))
-            if isinstance(value, UNFINISHED):
-                is_open = True
-                is_verbatim = is_verbatim or isinstance(value, Verbatim)
             if not isinstance(name, str) or name.startswith(self.prefixes):
                 is_verbatim = True
+            if not isinstance(value, int):
+                value = self._value(value, (*key, name))
+                if isinstance(value, UNFINISHED):
+                    is_open = True
+                    is_verbatim = is_verbatim or isinstance(value, Verbatim)
+            mapping[name] = value
         return Verbatim(mapping) if is_verbatim else OpenDict(mapping) if is_open else mapping
 
     def _error(self, cause: str, *key: object) -> PillarError:

@@ -52,13 +52,13 @@ class Marked(Lazy):
 class Borrowed(Lazy):
     """A part of a referenced mapping. Its prefixes acted where it came from, and not here."""
 
-    __slots__ = ("value",)
+    __slots__ = ("notation", "value")
 
-    def __init__(self, value: Any) -> None:
-        self.value, self.file, self.key = value, None, ()
+    def __init__(self, value: Any, file: str | None, key: Key, notation: Notation) -> None:
+        self.value, self.file, self.key, self.notation = value, file, key, notation
 
     def evaluate(self, resolver: Resolver, key: Key) -> Any:
-        return resolver.force(self.value, key)
+        return _borrow(resolver.force(self.value, key), self.file, self.key, self.notation)
 
 
 class MergingResolver(Resolver):
@@ -109,6 +109,7 @@ class Layers(Lazy):
         settings = resolver.settings
         layers = self._in_force(settings)
         result = missing = None
+        referenced = False  # Whether the result so far is what one reference gave.
         for number, (layer, file) in enumerate(layers, 1):
             layer = layer.value if isinstance(layer, Marked) else layer
             try:
@@ -119,8 +120,10 @@ class Layers(Lazy):
                     raise
                 result, missing = None, error
                 continue
-            if isinstance(value, OpenDict) and isinstance(layer, Lazy) and len(layers) > 1:
-                value = _borrow(value)
+            if isinstance(result, dict) and isinstance(value, dict):
+                result = self._mergeable(result, referenced, file)
+                value = self._mergeable(value, isinstance(layer, Lazy), file)
+            referenced = isinstance(layer, Lazy) and not isinstance(result, dict)
             if result is not None and isinstance(value, (dict, list)):
                 # A bomb of references could grow here, before any value is finished and weighed.
                 size = len(result) if isinstance(result, (dict, list)) else 0
@@ -145,10 +148,12 @@ class Layers(Lazy):
                 return self.layers[start : index + 1]
         return self.layers[start:]
 
+    def _mergeable(self, mapping: Any, referenced: bool, file: str | None) -> Any:
+        return (_borrow if referenced else interpret)(mapping, file, self.key, self.notation)
+
     def _over(self, old: Any, new: Any, file: str | None, settings: Settings) -> Any:
         kinds = _kind(new), _kind(old)
         if kinds == ("dict", "dict"):
-            old, new = (interpret(side, file, self.key, self.notation) for side in (old, new))
             return _merge(old, new, file, self.key, self.notation, _combine_later)
         if kinds == ("list", "list"):
             return _extend(old, new)
@@ -244,13 +249,14 @@ def _extend(old: list[Any], new: list[Any]) -> list[Any]:
     return items if type(old) is list and type(new) is list else OpenList(items)
 
 
-def _borrow(mapping: OpenDict) -> OpenDict:
-    if isinstance(mapping, Verbatim):
-        return mapping
-    return OpenDict(
-        (name, Borrowed(value) if isinstance(value, (Marked, Layers, OpenDict)) else value)
-        for name, value in mapping.items()
-    )
+def _borrow(value: Any, file: str | None, key: Key, notation: Notation) -> Any:
+    if isinstance(value, Verbatim) or not isinstance(value, OpenDict):
+        return interpret(value, file, key, notation)
+    mapping = OpenDict(value)
+    for name, child in value.items():
+        if isinstance(child, (Marked, Layers, OpenDict)):
+            mapping[name] = Borrowed(child, file, (*key, name), notation)
+    return mapping
 
 
 def _kind(value: Any) -> str:

@@ -95,7 +95,7 @@ class Settings:
             os.path.abspath(os.path.join(base, os.path.expanduser(uri)))
             for uri in (self.nodes_uri, self.classes_uri)
         )
-        if os.path.commonpath((nodes, classes)) in (nodes, classes):
+        if f"{nodes}/".startswith(f"{classes}/") or classes.startswith(f"{nodes}/"):
             raise ConfigError(f"nodes ({nodes}) and classes ({classes}) must not overlap")
         return nodes, classes
 
