@@ -138,7 +138,7 @@ def test_absent_classes_can_be_ignored_by_pattern(site):
         ("applications: hunter2", "applications must be a list"),
         ("parameters: [hunter2]", "parameters must be a mapping"),
         ("- hunter2", r"b\.yml:1: must be a mapping"),
-        ("parameters:\n  a: hunter2\n  b: [", r"b\.yml:3: invalid YAML"),
+        ("parameters:\n  a: hunter2\n  b: [1", r"b\.yml:3: invalid YAML"),
         ("parameters:\n  a: !!python/name:os.system hunter2", r"b\.yml:2: invalid YAML"),
         ("parameters:\n  a: hunter2${hunter2", r"b\.yml:2: a has a \$\{ that is never closed"),
         ("parameters:\n  a: $[ hunter2 x ]", r"b\.yml:2: a has a malformed inventory query"),

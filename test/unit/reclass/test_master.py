@@ -1,6 +1,6 @@
 """The adapters through Salt's loader, and what the deploy asks about inventories."""
 
-import copy
+from pathlib import Path
 
 import pytest
 import salt.config
@@ -10,27 +10,19 @@ import salt.utils.minions
 
 from saltern.pillar import reclass
 from saltern.pillar.reclass.master import FAILED
-from support import REPO, write_tree
+from support import write_tree
+from support.pillar import master_options
 
 
 @pytest.fixture
 def master(tmp_path):
-    def configure(options, **more):
-        opts = copy.deepcopy(salt.config.DEFAULT_MASTER_OPTS)
-        return opts | {
-            "__role": "master",
-            "interface": "127.0.0.1",
-            "enable_fqdns_grains": False,
-            "cachedir": str(tmp_path / "cache"),
-            "pki_dir": str(tmp_path / "pki"),
-            "extension_modules": str(tmp_path / "cache/extmods"),
-            "module_dirs": [str(REPO)],
-            "file_roots": {"base": [str(tmp_path / "inventory")]},
-            "pillar_roots": {"base": [str(tmp_path / "pillar")]},
-            "ext_pillar": [{"reclass": options}],
-            "master_tops": {"reclass": options},
-            **more,
-        }
+    def configure(options):
+        return master_options(
+            tmp_path,
+            file_roots={"base": [str(tmp_path / "inventory")]},
+            ext_pillar=[{"reclass": options}],
+            master_tops={"reclass": options},
+        )
 
     return configure
 
@@ -88,15 +80,19 @@ def test_nodegroups_match_their_members_exactly(site, master, tmp_path):
     groups = reclass.nodegroups(opts, accepted)
     assert list(groups) == ["base", "db", "web"]
 
+    (tmp_path / "master").write_text(f"root_dir: {tmp_path}\nid: master\ninterface: 127.0.0.1")
+    config = salt.config.master_config(str(tmp_path / "master"))
+    keys = Path(config["pki_dir"]) / "minions"
+
     def members(name):
-        checker = salt.utils.minions.CkMinions(opts | {"nodegroups": groups})
+        checker = salt.utils.minions.CkMinions(config | {"nodegroups": groups})
         found = checker.check_minions(name, "nodegroup")
         return sorted(found["minions"]), found["missing"]
 
-    write_tree(tmp_path / "pki/minions", dict.fromkeys(accepted, "key"))
+    write_tree(keys, dict.fromkeys(accepted, "key"))
     assert members("base") == (sorted([*odd, "w.1"]), [])
     assert members("db") == (["db1"], [])
-    write_tree(tmp_path / "pki/minions", {"keyless.1": "key"})
+    write_tree(keys, {"keyless.1": "key"})
     assert "keyless.1" in members("web")[0]
 
 

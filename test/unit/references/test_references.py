@@ -116,6 +116,13 @@ def test_limits(resolve, shape, order, message):
         resolve("\n".join(["k0: abcdefgh", *lines][::order]))
 
 
+def test_a_dialect_can_supply_the_line():
+    data, references = {"a": {"b": "${gone}"}}, References()
+    references.watch(data, "template.sls", {("a", "b"): 7}.get)
+    with pytest.raises(PillarError, match=r"template\.sls:7: a:b refers"):
+        references.resolve(data)
+
+
 def test_the_trace_holds_each_reference_followed(resolve):
     with trace.tracing() as record:
         resolve("a: {b: [1]}\nv: ${a:b:0}")

@@ -5,7 +5,7 @@ needs no wrapper that a template or a serializer could trip over.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from saltern.pillar import files, limits, yaml_base
@@ -15,6 +15,19 @@ from saltern.pillar.references.syntax import Syntax
 from saltern.pillar.trace import Key, Trace
 
 SYNTAX = Syntax()
+
+Locator = Callable[[Key], int | None]
+
+
+class _Located(Expression):
+    """An expression in a template, whose lines only its dialect can tell."""
+
+    __slots__ = ("locate",)
+    locate: Locator | None
+
+    @property
+    def line(self) -> int | None:
+        return self.locate(self.key) if self.locate else super().line
 
 
 class References:
@@ -27,18 +40,21 @@ class References:
     def __init__(self, *foreign: Any) -> None:
         self._foreign = list(foreign)
         self._literal: dict[int, str] = {}
-        self._watched: dict[int, tuple[str, str | None, Key]] = {}
+        self._watched: dict[int, tuple[str, str | None, Key, Locator | None]] = {}
 
     def literal(self, data: Any) -> None:
         """Never expand the text in this data, such as what `#!text` rendered."""
         self._foreign.append(data)
 
-    def watch(self, data: Any, file: str | None) -> None:
-        """Note the strings in what a data file gave. Skip the call if its text has no `${`."""
+    def watch(self, data: Any, file: str | None, locate: Locator | None = None) -> None:
+        """Note the strings in what a data file gave. Skip the call if its text has no `${`.
+
+        `locate` gives the line of a key, for a file that is not plain YAML.
+        """
         for key, text in _strings(data):
             self._collect_foreign()
             if id(text) not in self._literal:
-                self._watched.setdefault(id(text), (text, file, key))
+                self._watched.setdefault(id(text), (text, file, key, locate))
 
     def resolve(
         self,
@@ -81,7 +97,9 @@ class References:
         return lifted
 
     def _expression(self, text: str, key: Key) -> Expression:
-        expression = Expression(text, (), *self._watched[id(text)][1:])
+        _, file, written_at, locate = self._watched[id(text)]
+        expression = _Located(text, (), file, written_at)
+        expression.locate = locate
         try:
             for index, piece in enumerate(self._around_foreign(text, expression.file)):
                 expression.parts += (piece,) if index % 2 else SYNTAX.parse(piece)
