@@ -85,7 +85,9 @@ def _value(rng, key, depth):
     chance = rng.random()
     if kind == "m":
         if chance < 0.2:
-            return rng.choice(["${fixed:map}", "${m1}" if key == "m2" and not depth else "${fixed:map}"])
+            return rng.choice(
+                ["${fixed:map}", "${m1}" if key == "m2" and not depth else "${fixed:map}"]
+            )
         return _mapping(rng, depth + 1) if depth < 2 else {}
     if kind == "l":
         if chance < 0.2:
@@ -95,7 +97,9 @@ def _value(rng, key, depth):
         names = ["fixed:text", "fixed:${fixed:key}", "fixed:list:0:k", "_reclass_:name:short"]
         names += ["a1", "a2", "m1:a1"] if kind == "b" else []
         name = "absent" if chance < 0.01 else rng.choice(names)
-        return rng.choice(["@", "@", "<@>", "@@", "\\\\@", "\t@ \\$[x]"]).replace("@", f"${{{name}}}")
+        return rng.choice(["@", "@", "<@>", "@@", "\\\\@", "\t@ \\$[x]"]).replace(
+            "@", f"${{{name}}}"
+        )
     return rng.choice(SCALARS)
 
 

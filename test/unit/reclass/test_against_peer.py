@@ -1,6 +1,5 @@
 """Random inventories give what kapicorp-reclass gives, and fail where it fails."""
 
-import os
 import random
 
 from saltern.pillar import PillarError
@@ -9,7 +8,7 @@ from saltern.pillar.reclass.settings import Settings
 from support import write_tree
 from support.reclass_peer import ask_peer, random_inventory
 
-SEEDS = range(int(os.environ.get("RECLASS_SEEDS", 120)))
+SEEDS = range(100)
 FIELDS = ("classes", "applications", "parameters", "exports", "environment")
 
 
@@ -27,16 +26,12 @@ def test_random_inventories(tmp_path):
         files, options, nodes = random_inventory(random.Random(seed))
         options["inventory_base_uri"] = str(write_tree(tmp_path / str(seed), files))
         jobs += [(node, options) for node in nodes]
-    equal = refused = 0
-    bad = []
-    for job, theirs in zip(jobs, ask_peer(jobs), strict=True):
+    answers = ask_peer(jobs)
+    for job, theirs in zip(jobs, answers, strict=True):
         mine = ours(*job)
         if isinstance(theirs, dict):
             # As text, so that the order of keys and the types of values count.
-            if repr(mine) != repr({field: theirs[field] for field in FIELDS}): bad.append((job, mine, {field: theirs[field] for field in FIELDS}))
-            equal += 1
+            assert repr(mine) == repr({field: theirs[field] for field in FIELDS}), job
         else:
-            refused += isinstance(mine, str)
-            if not isinstance(mine,str): print("LENIENT", theirs, job[0], job[1]["inventory_base_uri"])
-    print(equal, refused, len(jobs), len(bad))
-    for b in bad[:5]: print(*b, sep="\n", end="\n\n")
+            assert isinstance(mine, str), (job, theirs)
+    assert 0.7 < sum(isinstance(answer, dict) for answer in answers) / len(jobs) < 0.95

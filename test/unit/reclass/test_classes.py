@@ -16,7 +16,9 @@ def test_ancestors_come_first_and_once(site):
 
 
 def test_the_reported_classes_are_not_the_merge_order(site):
-    site.write(n="classes: [a, c]", a="classes: [b]", b="classes: [d]", c="classes: [d, e]", d="", e="")
+    site.write(
+        n="classes: [a, c]", a="classes: [b]", b="classes: [d]", c="classes: [d, e]", d="", e=""
+    )
     assert site.summary() == {
         "nodename": "n",
         "applications": [],
@@ -52,7 +54,10 @@ def test_a_relative_name_in_an_init_file_falls_back_to_its_folder(site):
 
 def test_a_class_name_sees_earlier_classes_but_not_the_node(site):
     site.write(
-        {"classes/os/bsd.yml": "parameters: {got: bsd}", "classes/os/aix.yml": "parameters: {got: aix}"},
+        {
+            "classes/os/bsd.yml": "parameters: {got: bsd}",
+            "classes/os/aix.yml": "parameters: {got: aix}",
+        },
         n="{classes: [facts, 'os.${p:os}'], parameters: {p: {os: aix}}}",
         facts="parameters: {p: {os: bsd}}",
     )

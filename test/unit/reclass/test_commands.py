@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 
 from saltern.cli.reclass_output import render
 from support import REPO, fleet
+from support.manual import examples
 from support.reclass_peer import run_peer
 
 
@@ -36,10 +38,10 @@ def run(tmp_path):
     ],
 )
 def test_the_output_is_the_peers(run, tmp_path, command, module, flags):
-    node = next(iter(fleet.write_fleet(tmp_path, minions=3)))
+    node = next(iter(fleet.write_fleet(tmp_path, minions=3, dialects=["reclass"])))
     base = fleet.config("reclass", tmp_path)["inventory_base_uri"]
-    (tmp_path / "reclass-config.yml").write_text(f"inventory_base_uri: {base}\nflavor: kapicorp")
-    arguments = flags.replace("NODE", node).split()
+    (tmp_path / "reclass-config.yml").write_text("flavor: kapicorp")
+    arguments = ["-b", base, *flags.replace("NODE", node).split()]
     theirs = run_peer("-m", module, *arguments, cwd=tmp_path, text=True).stdout
     ours = run(command, *arguments).stdout
     assert re.sub("timestamp.*", "", ours) == re.sub("timestamp.*", "", theirs)
@@ -81,13 +83,44 @@ def test_failures(run, site, flags, code, message):
     assert "Traceback" not in done.stderr
 
 
-WORDS = ["a", "no", "1", "1.5", "10.0.0.1", "~", "-", ":", "#", "'", "\n", " ", "é", "x" * 37, "/", "="]
+def test_quick_start(run, tmp_path):
+    shutil.copytree(REPO / "examples", tmp_path / "examples")
+    (tmp_path / "bin").symlink_to(REPO / "bin")
+    session = examples("docs/reclass.md", "Quick start")[0]
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE)
+    assert len(steps) == 3
+    for command, output in steps:
+        assert run("/bin/sh", "-c", command).stdout.strip() == output.strip()
+
+
+WORDS = [
+    "a",
+    "no",
+    "1",
+    "1.5",
+    "10.0.0.1",
+    "~",
+    "-",
+    ":",
+    "#",
+    "'",
+    "\n",
+    " ",
+    "é",
+    "x" * 37,
+    "/",
+    "=",
+]
 TEXT = st.lists(st.sampled_from(WORDS), max_size=8).map("".join)
 SCALARS = TEXT | st.integers() | st.booleans() | st.none() | st.sampled_from([1.0, 1e20])
-DATA = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=12)
+DATA = st.recursive(
+    SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=12
+)
 
 
-@given(st.dictionaries(TEXT, DATA, max_size=3), st.lists(st.dictionaries(SCALARS, SCALARS), max_size=1))
+@given(
+    st.dictionaries(TEXT, DATA, max_size=3), st.lists(st.dictionaries(SCALARS, SCALARS), max_size=1)
+)
 def test_the_text_is_what_pyyaml_and_json_print(data, odd_keys):
     data = {"nodes": {"a": data, "b": data, "c": [data, data, odd_keys]}, **data}
     separate = type("Separate", (yaml.CSafeDumper,), {"ignore_aliases": lambda *_: True})

@@ -24,7 +24,10 @@ from saltern.pillar.reclass import entity
         (["k: '${l:0}', l: [x]"], "x"),
         ([r"k: '${a\:b}', 'a:b': 1"], 1),
         (["k: 'is ${m}', m: {a: '${b}'}, b: 1"], "is {'a': 1}"),
-        (["k: {'': 1, '~': 2, 80: [{80: a, ~b: c}]}"], {"": 1, "~": 2, "80": [{80: "a", "~b": "c"}]}),
+        (
+            ["k: {'': 1, '~': 2, 80: [{80: a, ~b: c}]}"],
+            {"": 1, "~": 2, "80": [{80: "a", "~b": "c"}]},
+        ),
         (["k: [0644, 2024-01-02, {a: 1, a: 2}]"], [420, "2024-01-02", {"a": 2}]),
         (["a: &a {x: [1]}, k: *a", "a: {x: [2]}"], {"x": [1]}),
     ],
@@ -112,7 +115,7 @@ def test_earlier_pillar_can_be_the_lowest_layer(site):
     "content",
     [
         codecs.BOM_UTF8 + b"---\r\nparameters:\r\n  k: |\r\n    a\r\n  j: 1",
-        "parameters: {k: \"a\\n\", j: 1}\n...\n".encode("utf-16"),
+        'parameters: {k: "a\\n", j: 1}\n...\n'.encode("utf-16"),
         b"# note\n---\nclasses:\nexports:\nparameters:\n  k: >\n    a\n  j: 1\n\n",
     ],
 )
@@ -154,7 +157,13 @@ def test_the_trace(site):
 
     assert tree(record.loads) == [
         ("everyone.yml", "mapping", "* everyone", None),
-        ("n.yml", "node", "n", None, ("web.yml", "class", "web", 3, ("base.yml", "class", "base", 1))),
+        (
+            "n.yml",
+            "node",
+            "n",
+            None,
+            ("web.yml", "class", "web", 3, ("base.yml", "class", "base", 1)),
+        ),
     ]
     touches = [
         (t.key, name(t.file), t.line, t.strategy, t.action, t.previous, t.value)
@@ -173,4 +182,7 @@ def test_the_trace(site):
         (("m",), ("o",), 3),
     ]
     assert [(m.name, m.line, m.optional) for m in record.misses] == [("gone", 2, True)]
-    assert [(q.kind, q.line) for q in record.quirks] == [("class environment", 2), ("ignored key", 3)]
+    assert [(q.kind, q.line) for q in record.quirks] == [
+        ("class environment", 2),
+        ("ignored key", 3),
+    ]

@@ -18,7 +18,9 @@ def ask(site):
     )
 
     def run(query, **options):
-        site.write(n=f"parameters: {{wanted: db, q: '$[ {query} ]'}}\nexports: {{own: '${{wanted}}'}}")
+        site.write(
+            n=f"parameters: {{wanted: db, q: '$[ {query} ]'}}\nexports: {{own: '${{wanted}}'}}"
+        )
         return site.parameters(**options)["q"]
 
     return run
@@ -42,7 +44,15 @@ def test_answers(ask, query, expected):
 
 @pytest.mark.parametrize(
     "query",
-    ["", "if", "exports", "if exports:a==1", "if a == b", "if exports:a < 1", "exports:a or b == c"],
+    [
+        "",
+        "if",
+        "exports",
+        "if exports:a==1",
+        "if a == b",
+        "if exports:a < 1",
+        "exports:a or b == c",
+    ],
 )
 def test_malformed(ask, query):
     with pytest.raises(PillarError, match="malformed inventory query"):

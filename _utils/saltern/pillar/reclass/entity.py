@@ -6,6 +6,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+# Salt leaves this module empty if its YAML loader, which simple_yaml uses, is imported before it.
+import salt.utils.yaml  # noqa: F401
+
 from saltern.pillar import files, limits, simple_yaml, yaml_base
 from saltern.pillar.cache import Cache
 from saltern.pillar.errors import PillarError, key_name

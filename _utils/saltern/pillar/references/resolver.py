@@ -189,7 +189,11 @@ class Resolver:
 
     def answer(self, query: Any, source: Lazy, key: Key) -> Any:
         """The value of an inventory query, for the dialect that has them."""
-        raise failure("holds an inventory query, which a class name or an export cannot depend on", source, key)
+        raise failure(
+            "holds an inventory query, which a class name or an export cannot depend on",
+            source,
+            key,
+        )
 
     def text(self, value: Any, source: Lazy, key: Key) -> str:
         """How a value reads inside a longer string."""
