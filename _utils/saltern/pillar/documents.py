@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 import yaml
-from salt.utils.yamlloader import SaltYamlSafeLoader
+from salt.utils.yaml import SaltYamlSafeLoader
 
 from saltern.pillar import limits, simple_yaml, yaml_base
 from saltern.pillar.cache import Cache

@@ -10,7 +10,7 @@ import marshal
 import re
 from typing import Any, NamedTuple
 
-from salt.utils.yamlloader import SaltYamlSafeLoader
+from salt.utils.yaml import SaltYamlSafeLoader
 
 from saltern.pillar import yaml_base
 from saltern.pillar.cache import Cache

@@ -161,13 +161,13 @@ class _Stack:
                 if self.trace:
                     self.trace.quirks.append(Quirk("not-a-mapping", "the file is skipped", path))
             return
+        origin = Origin(path, source, text)
         if self.references and "${" in text:
-            self.references.watch(layer, path)
+            self.references.watch(layer, path, origin.line)
         marked = layers.MARKER in text
         if not marked and not (self.trace and self.trace.keys):
             layers.merge_unmarked(self.data, layer)
             return
-        origin = Origin(path, source, text)
         layers.check_strategies(layer, origin.error, in_lists=False)
         with layers.watching(self.request, "stack", self.data, layer, origin):
             merge.mappings(self.data, layer)

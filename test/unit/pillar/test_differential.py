@@ -5,6 +5,7 @@ import random
 
 import pytest
 import salt.loader
+import salt.utils.data
 import yaml
 
 from saltern.pillar import Request, trace
@@ -148,3 +149,18 @@ def test_the_benchmark_fleet(dialect, site):
         expected = site.compile(config, minion=minion, grains=grains, modules=THEIRS)
         assert expected["shared0"]["host"] == minion
         same(site.compile(config, minion=minion, grains=grains), expected)
+
+
+def test_matchers_on_nested_data_agree_with_salt():
+    chance, hits = random.Random(1), 0
+    for _ in range(4000):
+        data = mapping(chance, 3, marked=0)
+        words = [*"abclabclxX01*?", "none", "true", "1.5", "[ab]", ".", "(", ""]
+        pattern, engine = (
+            ":".join(chance.choices(words, k=chance.randrange(2, 4))),
+            chance.choice("IJ"),
+        )
+        expected = salt.utils.data.subdict_match(data, pattern, regex_match=engine == "J")
+        assert matchers.matches(f"{engine}@{pattern}", None, data) == expected, (pattern, data)
+        hits += expected
+    assert hits > 100

@@ -106,7 +106,7 @@ class _Compiler:
             if "include" in entry:
                 self._quirk("inline-include", "in inline data, include is a plain key", page, key)
             if self.references:
-                self.references.watch(entry, page.file)
+                self.references.watch(entry, page.file, origin.line)
             self._merge(entry, origin, simple=page.simple and "!optional" not in page.source)
         elif isinstance(entry, (str, Tag)):
             optional = isinstance(entry, Tag)
@@ -184,7 +184,7 @@ class _Compiler:
         if "include" in data:
             self._include(data.pop("include"), page)
         if self.references and (not page.simple or "${" in (page.yaml or "")):
-            self.references.watch(data, page.file)
+            self.references.watch(data, page.file, page.line)
         self._merge(data, page, simple=page.simple)
 
     def _include(self, names: Any, page: Page) -> None:

@@ -20,7 +20,6 @@ from saltern.pillar.request import Request
 Term = Callable[[Request, dict[str, Any]], Any]
 
 _OPERATORS = ("and", "or", "not", "(", ")")
-_SCALARS = (str, int, float, bool)
 
 
 def matches(target: object, request: Request, pillar: dict[str, Any]) -> bool | None:
@@ -46,7 +45,7 @@ def _with_nodegroups(target: str, nodegroups: Mapping[str, Any]) -> tuple[str, .
     return tuple(words)
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=12_000)
 def _parse(target: str | tuple[str, ...]) -> tuple[str | Term, ...]:
     parsed: list[str | Term] = []
     for word in target.split() if isinstance(target, str) else target:
@@ -70,10 +69,10 @@ def _term(word: str) -> Term:
     engine, pattern, delimiter = target["engine"], target["pattern"], target["delimiter"] or ":"
     if engine in (None, "E"):
         try:
-            expression = re.compile(pattern if engine else fnmatch.translate(word))
+            fits = _text_test(pattern, regex=bool(engine))
         except re.error as error:
             raise PillarError(f"the matcher {word!r} is invalid: {error.msg}") from None
-        return lambda request, _: expression.match(request.minion_id)
+        return lambda request, _: fits(str(request.minion_id))
     if engine in "GPIJ":
         test = _data_test(pattern, delimiter, regex=engine in "PJ")
         if engine in "GP":
@@ -88,25 +87,40 @@ def _term(word: str) -> Term:
 
 
 def _data_test(pattern: str, delimiter: str, *, regex: bool) -> Callable[[Any], bool]:
+    """Salt's `subdict_match`, with the pattern taken apart beforehand where that is simple."""
+
     def general(data: Any) -> bool:
         return salt.utils.data.subdict_match(data, pattern, delimiter, regex_match=regex)
 
-    key, found, wanted = pattern.partition(delimiter)
-    if regex or not found or key == "*" or delimiter in wanted or files.has_wildcard(wanted):
+    parts = pattern.split(":")
+    if delimiter != ":" or len(parts) < 2 or "*" in parts[:-1]:
         return general
-    wanted = wanted.lower()
+    # `a:b:c` is the value `c` at `a:b`, or the value `b:c` at `a`.
+    cuts = [(":".join(parts[:at]), ":".join(parts[at:])) for at in range(len(parts) - 1, 0, -1)]
+    try:
+        readings = [(key, rest, _text_test(rest.lower(), regex=regex)) for key, rest in cuts]
+    except re.error:
+        return general
 
-    def equals(data: Any) -> bool:
-        """`G@roles:web`, the bulk of a top file, on a word or a list of words."""
-        value = traverse(data, key, (), delimiter)
-        for item in value if isinstance(value, (list, tuple)) else (value,):
-            if not isinstance(item, _SCALARS):
-                return general(data)
-            if str(item).lower() == wanted:
+    def test(data: Any) -> bool:
+        for key, rest, fits in readings:
+            value = traverse(data, key, ())
+            if isinstance(value, dict) and value and (rest == "*" or rest in value):
                 return True
+            for item in value if isinstance(value, (dict, list, tuple)) else (value,):
+                if isinstance(item, dict):
+                    return general(data)
+                if fits(str(item).lower()):
+                    return True
         return False
 
-    return equals
+    return test
+
+
+def _text_test(pattern: str, *, regex: bool) -> Callable[[str], Any]:
+    if regex or files.has_wildcard(pattern):
+        return re.compile(pattern if regex else fnmatch.translate(pattern)).match
+    return pattern.__eq__
 
 
 def _ask_salt(word: str, request: Request, pillar: dict[str, Any]) -> bool:

@@ -3,6 +3,7 @@
 import contextvars
 import io
 import os
+from collections import OrderedDict
 from typing import Any
 
 import salt.template
@@ -40,4 +41,11 @@ def yamlet(source: str, path: str | None, loader: Any, context: dict[str, Any] |
             _including.reset(token)
         return data.read() if isinstance(data, io.IOBase) else data
 
-    return renderers.yamlet(source, path, evaluate)
+    return _ordered(renderers.yamlet(source, path, evaluate))
+
+
+def _ordered(data: Any) -> Any:
+    """With the type of mapping that Salt's own `yaml` renderer returns."""
+    if isinstance(data, dict):
+        return OrderedDict((key, _ordered(value)) for key, value in data.items())
+    return [_ordered(item) for item in data] if isinstance(data, list) else data

@@ -179,7 +179,7 @@ class Renderer:
             if isinstance(data, str) and page.yaml is None:
                 self.references.literal(data)
             elif why == "tag":
-                self.references.watch(data, file)
+                self.references.watch(data, file, page.line)
         return data
 
     def _count_included(self, size: int) -> None:
