@@ -1,11 +1,15 @@
 """Reading files and folders. Every call asks the disk whether what it remembers still holds."""
 
+import bisect
 import codecs
 import errno
 import fnmatch
+import functools
 import os
+import re
 import stat
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from saltern.pillar import limits
@@ -16,6 +20,7 @@ from saltern.pillar.errors import PillarError
 # is remembered of a file that changed this recently.
 SETTLE_NS = 2 * 10**9
 
+_WILDCARD = re.compile(r"[*?\[]")
 _ABSENT = {errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG}
 
 Stamp = tuple[int, int, int, int, int]
@@ -30,8 +35,7 @@ class Listing(NamedTuple):
 
 
 _texts: Cache[tuple[Stamp, str]] = Cache(12)
-_listings: Cache[tuple[Stamp, Listing]] = Cache(6)
-_matches: Cache[tuple[Listing, list[str]]] = Cache(2)
+_listings: Cache[tuple[Stamp, Listing]] = Cache(8)
 
 
 def status(path: str) -> os.stat_result | None:
@@ -132,17 +136,24 @@ def glob(base: str, pattern: str) -> list[str]:
 
 
 def _matching(folder: str, pattern: str) -> list[str]:
-    names = listing(folder)
-    if names is None:
-        return []
-    known = _matches.get((folder, pattern))
-    if known is not None and known[0] is names:
-        return known[1]
-    matched = fnmatch.filter([name for kind in names for name in kind], pattern)
-    if not pattern.startswith("."):
-        matched = [name for name in matched if not name.startswith(".")]
-    _matches.put((folder, pattern), (names, matched), 400 + 80 * len(matched))
-    return matched
+    start, rest = _literal_start(pattern)
+    matched: list[str] = []
+    for names in listing(folder) or ():
+        # `hosts/web1.*` must not cost more as the folder grows, so go straight to `web1.`.
+        first = bisect.bisect_left(names, start)
+        last = bisect.bisect_left(names, f"{start}\U0010ffff", first)
+        matched += [name for name in names[first:last] if rest(name, len(start))]
+    return matched if pattern[0] == "." else [name for name in matched if name[0] != "."]
+
+
+def _literal_start(pattern: str) -> tuple[str, Callable[[str, int], object]]:
+    start = _WILDCARD.split(pattern, maxsplit=1)[0]
+    return start, _compiled(pattern[len(start) :]).match
+
+
+@functools.lru_cache(maxsize=1024)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(fnmatch.translate(pattern))
 
 
 def _is_settled(found: os.stat_result) -> bool:

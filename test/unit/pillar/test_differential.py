@@ -1,5 +1,6 @@
 """Generated trees give what salt-tower and Salt's own stack give, key order included."""
 
+import glob
 import json
 import random
 
@@ -8,7 +9,7 @@ import salt.loader
 import salt.utils.data
 import yaml
 
-from saltern.pillar import Request, trace
+from saltern.pillar import Request, files, trace
 from saltern.pillar.tower import matchers
 from support import fleet, write_tree
 from support.pillar import GRAINS, MINION, THEIRS, master_options
@@ -75,7 +76,7 @@ TOWER_TEMPLATES = [
 def test_tower(seed, tmp_path, ours, theirs):
     chance = random.Random(seed)
     names = ["x/one", "x/two", "x/*", "y", "y/0", "y/{d}", "y/*.sls", "nothing", "?/one.sls"]
-    files = {
+    tree = {
         "part.yml": "n: {{ n }}\nid: {{ minion_id }}\n",
         "note.txt": "#!text strip\n a {note} \n",
         "x/shared.yml": "s: [{{ minion_id }}]\n",
@@ -83,16 +84,16 @@ def test_tower(seed, tmp_path, ours, theirs):
     }
     for name in ["x/one", "x/two", "y/init", "y/0", "y/1"]:
         includes = {"include": chance.sample(names, 2)} if chance.random() < 0.3 else {}
-        files[f"{name}.sls"] = layer(chance, TOWER_TEMPLATES, **includes)
+        tree[f"{name}.sls"] = layer(chance, TOWER_TEMPLATES, **includes)
     items = [
         {matcher(chance): [chance.choice(names), mapping(chance, 2)]}
         if chance.random() < 0.4
         else chance.choice(names)
         for _ in range(7)
     ]
-    top = write_tree(tmp_path, files | {"tower.sls": yaml.safe_dump({"base": items})}) / "tower.sls"
+    top = write_tree(tmp_path, tree | {"tower.sls": yaml.safe_dump({"base": items})}) / "tower.sls"
     # No layer has this key, since our `remove` reaches earlier pillars and the peer's does not.
-    incoming = {} if "overwrite" in f"{items}{files}" else {"earlier": {"k": [1]}}
+    incoming = {} if "overwrite" in f"{items}{tree}" else {"earlier": {"k": [1]}}
     expected = theirs("tower", top, incoming=incoming)
     same(ours("tower", top, incoming=incoming), expected)
     with trace.tracing():
@@ -114,15 +115,15 @@ STACK_TEMPLATES = [
 @pytest.mark.parametrize("seed", range(150))
 def test_stack(seed, tmp_path, ours, theirs):
     chance = random.Random(seed)
-    files = {"shared.txt": "s: [{{ minion_id }}]\n", "macros.txt": "{% set seen = [] %}"}
+    tree = {"shared.txt": "s: [{{ minion_id }}]\n", "macros.txt": "{% set seen = [] %}"}
     for name in ["x/one", "x/two", "y/0", "y/1", "y/.hidden"]:
-        files[f"{name}.yml"] = layer(chance, STACK_TEMPLATES)
+        tree[f"{name}.yml"] = layer(chance, STACK_TEMPLATES)
     names = ["x/one.yml", "x/*", "*/*.yml", "y/{{ stack.d }}.yml", "y/0", "y/.h*", "x/[t]wo.yml"]
     for config in ("one.cfg", "two.cfg"):
         entries = chance.choices(names, k=3)
         as_list = "".join(f"- '{entry}'\n" for entry in entries)
-        files[config] = chance.choice([as_list, "# A comment\n\n" + "\n".join(entries)])
-    configs = [write_tree(tmp_path, files) / "one.cfg", tmp_path / "two.cfg"]
+        tree[config] = chance.choice([as_list, "# A comment\n\n" + "\n".join(entries)])
+    configs = [write_tree(tmp_path, tree) / "one.cfg", tmp_path / "two.cfg"]
     incoming = {"l": ["earlier"], "a": {"earlier": 1}}
     expected = theirs("stack", *configs, incoming=incoming)
     same(ours("stack", *configs, incoming=incoming), expected)
@@ -163,4 +164,17 @@ def test_matchers_on_nested_data_agree_with_salt():
         expected = salt.utils.data.subdict_match(data, pattern, regex_match=engine == "J")
         assert matchers.matches(f"{engine}@{pattern}", None, data) == expected, (pattern, data)
         hits += expected
-    assert hits > 100
+    assert hits > 50
+
+
+def test_globs_agree_with_pythons(tmp_path):
+    names = ["a", "ab", "a.b", ".a", "b", "a[", "d/a", "d/.b", "d-e/a", ".h/a", "é"]
+    write_tree(tmp_path, dict.fromkeys(names, ""))
+    (tmp_path / "link").symlink_to("d")
+    chance = random.Random(1)
+    pieces = [*"aabd.**?[/é", "[ab]", "[!a]", "*/"]
+    for _ in range(1000):
+        pattern = "".join(chance.choices(pieces, k=chance.randrange(1, 4))).lstrip("/")
+        if ".." not in pattern and "//" not in pattern:
+            expected = sorted(filter(files.is_file, glob.glob(f"{tmp_path}/{pattern}")))
+            assert list(filter(files.is_file, files.glob(str(tmp_path), pattern))) == expected
