@@ -5,6 +5,7 @@ import getpass
 import json
 
 import salt.config
+import salt.loader
 import salt.state
 import salt.template
 
@@ -88,8 +89,9 @@ class Minion:
     def render(self, path):
         """The states of an SLS file by ID, each as the arguments of `apply`."""
         run = self._runs[False]
-        run.rend.pack["__pillar__"].update(run.functions.pack["__pillar__"])
-        high = salt.template.compile_template(str(path), run.rend, "jinja|yaml", [], [])
+        given = {name: run.functions.pack[f"__{name}__"] for name in ("pillar", "grains")}
+        renderers = salt.loader.render(self.opts | given, run.functions)
+        high = salt.template.compile_template(str(path), renderers, "jinja|yaml", [], [])
         found = {}
         for label, body in high.items():
             ((function, entries),) = body.items()

@@ -51,7 +51,8 @@ def of_node(node: Node, inventory: Inventory, server: str) -> dict[str, Any]:
         "moid": node.ref.id,
         "vcenter": server,
         "datacenter": inventory.holder_name(node, DATACENTER),
-        "cluster": inventory.holder_name(node, CLUSTER),
+        # `-G cluster:prod` is for what is in the cluster, so the cluster itself must not match.
+        "cluster": None if kind == CLUSTER else inventory.holder_name(node, CLUSTER),
     }
     grains |= {name: node.values.get(path) for name, path in _DIRECT.get(kind, {}).items()}
     return grains | (_host(node) if kind == HOST else {})

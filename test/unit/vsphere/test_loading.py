@@ -86,14 +86,14 @@ def test_beside_saltext_vmware_ours_win_and_its_others_work(sim, tmp_path):
 import inspect
 def owner(loader, name):
     return "saltext" if "saltext" in inspect.unwrap(loader[name]).__code__.co_filename else "ours"
-theirs = ["vmware_esxi.get_capabilities", "vmware_vm.boot_manager"]
-shared = ["vmware_esxi.get_dns_config", "vmware_esxi.remove", "vmware_vm.info", "vmware_cluster.get"]
+theirs = ["vmware_esxi.get_vmkernel_adapters", "vmware_vm.boot_manager"]
+shared = ["vmware_esxi.get_dns_config", "vmware_esxi.remove", "vmware_vm.info"]
 from saltext.vmware.utils import connect
 instance = connect.get_service_instance(config=opts, profile="lab")
 print(json.dumps([
     [owner(functions, name) for name in theirs + shared],
     [owner(states, f"vmware_esxi.{name}") for name in ("role_present", "lockdown_mode")],
-    list(functions["vmware_esxi.get_capabilities"](service_instance=instance)),
+    list(functions["vmware_esxi.get_vmkernel_adapters"](service_instance=instance)),
     functions["vmware_esxi.list_hosts"](service_instance=instance),
 ]))
 """
@@ -102,7 +102,7 @@ print(json.dumps([
     }
     found, _ = run_script(tmp_path, PEERS / "saltext-vmware", code, **config)
     hosts = [H0, H1, H2]
-    assert found == [["saltext"] * 2 + ["ours"] * 4, ["saltext", "ours"], hosts, hosts]
+    assert found == [["saltext"] * 2 + ["ours"] * 3, ["saltext", "ours"], hosts, hosts]
 
 
 def test_a_fault_fails_salt_call(sim, tmp_path):

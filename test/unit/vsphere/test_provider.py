@@ -65,6 +65,7 @@ def test_grains(sim, provider_for):
         "ip4_interfaces": {"vmk0": ["127.0.0.1"]},
     }
     assert found[H0].grains.items() >= (place | host).items()
+    assert found[CLUSTER].grains["cluster"] is None
     assert len({found[name].grains["serialnumber"] for name in (H0, H1, H2)}) == 3
     assert found[VM0].grains.items() >= {**place, "power_state": "poweredOn"}.items()
     assert found[VM0].suffix == "vm." + sim.using(VM0, lambda vm: vm._moId)

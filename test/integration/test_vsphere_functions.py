@@ -1,0 +1,170 @@
+"""The vSphere functions and states on identities and their parent, with real daemons.
+
+The tests share one vCenter with 100 hosts: three in the cluster prod, the rest in DC0_C0.
+"""
+
+import base64
+import json
+import shlex
+
+import pytest
+import yaml
+from pyVmomi import vim
+
+from support import write_tree
+from support.identities import HubEstate
+from support.manual import examples
+from support.simulator import Simulator
+from support.vsphere import DATACENTER, VM0, VM1, writes
+
+PAGE = "docs/vsphere_functions.md"
+PROD = [f"esx{number}.example.org" for number in (1, 2, 3)]
+IDS = [f"vc1.esxi.{name}" for name in PROD]
+MORE_STATES = """
+    # platforms: [esxi]
+    in_service:
+      vmware_esxi.maintenance_mode: [enter_maintenance_mode: False]
+    unlocked:
+      vmware_esxi.lockdown_mode: [enter_lockdown_mode: False]
+    VM Network:
+      vmware_esxi.port_group_present: [vswitch_name: vSwitch0]
+    isos:
+      vmware_datastore.nfs_mounted: [remote_host: nas, remote_path: /isos]
+"""
+
+
+@pytest.fixture(scope="module")
+def sim():
+    with Simulator(hosts=100) as simulator:
+        simulator.using(DATACENTER, furnish)
+        simulator.call(VM0, "PowerOffVM_Task")
+        simulator.call(VM0, "MarkAsTemplate")
+        simulator.call(VM0, "Rename_Task", newName="debian13")
+        simulator.call(VM1, "Rename_Task", newName="web1")
+        yield simulator
+
+
+def furnish(datacenter):
+    """Give things the names that the manual uses."""
+    datacenter.Rename_Task("ams")
+    hosts = datacenter.hostFolder.childEntity[0].host[-3:]
+    prod = datacenter.hostFolder.CreateClusterEx("prod", vim.cluster.ConfigSpecEx())
+    for host, name in zip(hosts, PROD, strict=True):
+        host.Rename_Task(name)
+        host.EnterMaintenanceMode_Task(0)
+        prod.MoveInto_Task([host])
+        host.ExitMaintenanceMode_Task(0)
+
+
+@pytest.fixture(scope="module")
+def estate(sim):
+    with HubEstate() as running:
+        pillar = {
+            "top.sls": "base: {vc1: [login], 'vc1.esxi.*': [baseline]}",
+            "login.sls": json.dumps({"saltext.vmware": {"lab": sim.login}}),
+            "baseline.sls": examples(PAGE, "The host baseline")[0],
+        }
+        write_tree(running.pillar, pillar)
+        states = {
+            "top.sls": "base: {'G@platform:esxi': [vsphere.baseline, more]}",
+            "more.sls": MORE_STATES,
+            "web.sls": examples(PAGE, "From a template to a minion")[0],
+        }
+        write_tree(running.states, states)
+        running.start_master()
+        running.start_vsphere({"profile": "lab"}, kinds=["datacenter", "cluster", "esxi", "vm"])
+        yield running
+
+
+@pytest.fixture(autouse=True)
+def _sound_vcenter(sim):
+    yield
+    sim.heal()
+
+
+def results(run):
+    assert isinstance(run, dict), run
+    return {key.split("_|-")[1]: state["result"] for key, state in run.items()}
+
+
+def test_a_highstate_reads_in_bulk(sim, estate):
+    sim.calls()
+    report = estate.call("cluster:prod", "state.apply", "test=True", tgt_type="grain")
+    assert [results(report[host])["esxi_ntp"] for host in IDS] == [None] * 3
+    assert writes(sim.calls()) == {}
+
+    for run in estate.call("vc1.esxi.*", "state.apply", timeout=300).values():
+        assert set(results(run).values()) == {True}, run
+
+    sim.calls()
+    runs = estate.call("vc1.esxi.*", "state.apply", timeout=300)
+    calls = sim.calls()
+    states = [state for run in runs.values() for state in run.values()]
+    assert len(states) == 100 * 10
+    assert all(state["result"] and not state["changes"] for state in states)
+    assert sum(calls.values()) <= 30, calls
+
+
+def test_a_fault_fails_its_identity_alone(sim, estate):
+    sim.inject("RestartService", on=PROD[1], fault="hostd is busy")
+    found = estate.call("vc1.esxi.esx*", "vmware_esxi.service_restart", "ntpd", full=True)
+    assert [found[host]["retcode"] for host in IDS] == [0, 1, 0]
+    assert f"{PROD[1]}: hostd is busy" in found[IDS[1]]["ret"]
+
+    found = estate.call(
+        "vc1", "vmware_esxi.service_restart", "ntpd", "cluster_name=prod", full=True
+    )
+    assert found["vc1"]["retcode"] == 1
+    assert [result is True for result in found["vc1"]["ret"].values()] == [True, False, True]
+
+
+def test_the_manuals_commands(sim, estate):
+    lines = "".join(examples(PAGE, "Two ways to call")).splitlines()
+    for command, *arguments in map(shlex.split, lines):
+        done = estate.run(command, "-t", "60", *arguments)
+        assert done.returncode == 0, (arguments, done.stdout, done.stderr)
+    assert [one.name for one in sim.read("web1", "snapshot.rootSnapshotList")] == ["before-upgrade"]
+    # The parent's write shows in the identity's grains at once.
+    assert estate.call(IDS[0], "grains.get", "maintenance_mode") == {IDS[0]: True}
+    estate.call(IDS[0], "vmware_esxi.exit_maintenance_mode")
+
+
+def roll(estate):
+    command, *arguments = shlex.split(examples(PAGE, "Rolling maintenance")[0])
+    done = estate.run(command, "--out=json", *arguments)
+    (run,) = json.loads(done.stdout)["data"].values()
+    assert isinstance(run, dict), run
+    in_order = dict(sorted(run.items(), key=lambda pair: pair[1]["__run_num__"]))
+    return done.returncode, results(in_order), str(run)
+
+
+def test_rolling_maintenance_stops_at_the_first_failure(sim, estate):
+    before = [sim.read(name, "runtime.bootTime") for name in PROD]
+    sim.inject("RebootHost_Task", on=PROD[1], task_fault="stuck")
+    code, steps, text = roll(estate)
+    each = ["enters maintenance", "takes its states", "reboots", "leaves maintenance"]
+    expected = [f"{host} {what}" for host in IDS for what in each][:7]
+    assert list(steps.items()) == [(step, step != expected[-1]) for step in expected], text
+    assert code != 0
+    assert [sim.read(name, "runtime.inMaintenanceMode") for name in PROD] == [False, True, False]
+    after = [sim.read(name, "runtime.bootTime") for name in PROD]
+    assert [then != now for then, now in zip(before, after, strict=True)] == [True, False, False]
+
+    code, steps, text = roll(estate)
+    assert (code != 0, steps) == (True, {"rolling_maintenance_refused": False})
+    assert PROD[1] in text
+    estate.call(IDS[1], "vmware_esxi.exit_maintenance_mode")
+
+
+def test_from_a_template_to_a_minion(sim, estate):
+    name = "web1.example.org"
+    assert results(estate.call("vc1", "state.apply", "web")["vc1"]) == {name: True}
+    identity = "vc1.vm." + sim.using(name, lambda vm: vm._moId)
+    assert estate.call(f"name:{name}", "grains.get", "num_cpus", tgt_type="grain") == {identity: 2}
+
+    # What cloud-init would do in the guest, but with this test's master.
+    found = {option.key: option.value for option in sim.read(name, "config.extraConfig")}
+    settings = yaml.safe_load(base64.b64decode(found["guestinfo.userdata"]))["salt_minion"]["conf"]
+    assert settings["master"] == "salt.example.org"
+    estate.start_minion(settings["id"], master="127.0.0.1")
+    assert estate.call(name, "grains.get", "kernel") == {name: "Linux"}
