@@ -1,8 +1,10 @@
 # platforms: [any]
 # Keep the first line: it lets every branch serve this file as its own environment.
 {{ saltenv | json }}:
-  # Proxies and their identities have no kernel of their own, so they match neither.
+  # By kernel, since a new minion has no `platform` grain before its first sync.
   'G@kernel:Linux':
     - salt.minion
   'G@kernel:Linux and G@salt_master:True':
     - salt.master
+  'G@platform:esxi':
+    - vsphere.baseline
