@@ -1,5 +1,6 @@
 """The adapters through Salt's loader, and what the deploy asks about inventories."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import salt.loader
 import salt.pillar
 import salt.utils.minions
 
+from saltern.deploy import exposure
 from saltern.pillar import reclass
 from saltern.pillar.reclass.master import FAILED
 from support import write_tree
@@ -50,6 +52,21 @@ def test_a_broken_inventory_stops_states(site, master):
     assert "takes a mapping" in pillar(master("/srv/reclass"))["_errors"][0]
 
 
+def test_a_propagated_pillar_can_be_extended_and_overwritten(site, master, tmp_path):
+    write_tree(tmp_path / "roots", {"top.sls": "base: {n: [a]}", "a.sls": "{l: [1], m: {old: 1}}"})
+    site.write(n="parameters: {l: [2], ~m: {new: 1}}")
+    result = pillar(master({"propagate_pillar_data_to_reclass": True}))
+    assert (result["l"], result["m"]) == ([1, 2], {"new": 1})
+
+
+def test_an_inventory_in_a_file_root_is_exposed(site, master, tmp_path):
+    def report(opts):
+        return " ".join(exposure.exposed(opts, map(Path, reclass.folders(opts))))
+
+    assert str(site.root / "nodes") in report(master(None))
+    assert report(master({"inventory_base_uri": str(tmp_path / "apart")})) == ""
+
+
 def test_branches(master, tmp_path):
     for name, value in (("base", "one"), ("feature/x", "two")):
         node = f"{{applications: [{value}], parameters: {{k: {value}}}}}"
@@ -71,21 +88,21 @@ def test_the_minion_may_choose_the_environment_only_if_allowed(site, master):
     assert top(master({"allow_adapter_env_override": True}), saltenv="lab") == {"lab": ["a"]}
 
 
-def test_nodegroups_match_their_members_exactly(site, master, tmp_path):
+def test_nodegroups_match_their_members_exactly(site, tmp_path):
     odd = ["a,b", "c or *", "d(1)", "not", "wéb"]
     site.write({f"nodes/{name}.yml": "classes: [web]" for name in [*odd, "w.1", "keyless.1"]})
     site.write({"nodes/broken.yml": "classes: [gone]"}, web="classes: [base]", base="", db="")
     accepted = [*odd, "w.1", "db1", "a", "keylessx1", "broken"]
-    opts = master({"class_mappings": ["db* db"], "ignore_node_notfound": True})
-    groups = reclass.nodegroups(opts, accepted)
-    assert list(groups) == ["base", "db", "web"]
-
-    (tmp_path / "master").write_text(f"root_dir: {tmp_path}\nid: master\ninterface: 127.0.0.1")
-    config = salt.config.master_config(str(tmp_path / "master"))
-    keys = Path(config["pki_dir"]) / "minions"
+    options = site.options(class_mappings=["db* db"], ignore_node_notfound=True)
+    written = {"root_dir": str(tmp_path), "id": "master", "interface": "127.0.0.1"}
+    (tmp_path / "master").write_text(json.dumps(written | {"master_tops": {"reclass": options}}))
+    opts = salt.config.master_config(str(tmp_path / "master"))
+    opts["nodegroups"] = reclass.nodegroups(opts, accepted)
+    assert list(opts["nodegroups"]) == ["base", "db", "web"]
+    keys = Path(opts["pki_dir"]) / "minions"
 
     def members(name):
-        checker = salt.utils.minions.CkMinions(config | {"nodegroups": groups})
+        checker = salt.utils.minions.CkMinions(opts)
         found = checker.check_minions(name, "nodegroup")
         return sorted(found["minions"]), found["missing"]
 

@@ -15,8 +15,9 @@ def settings_of(opts: Mapping[str, Any], options: Any) -> Settings:
     """The inventory is the first `base` file root unless the options say otherwise."""
     if not isinstance(options, Mapping) and options:
         raise ConfigError("reclass takes a mapping of options, such as inventory_base_uri: PATH")
-    roots = (opts.get("file_roots") or {}).get("base") or [None]
-    return Settings.parse(options or {}, roots[0])
+    roots = opts.get("file_roots") or {}
+    base = roots.get("base") or roots.get(environments.PLACEHOLDER) or [None]
+    return Settings.parse(options or {}, base[0])
 
 
 def open_inventory(request: Request, options: Any, branch: str | None = None) -> Inventory:
@@ -45,7 +46,9 @@ def compile(request: Request, options: Any, inventory: Inventory | None = None) 
     environment = _environment(request, settings)
     node = inventory.node(request.minion_id, environment, below, request.trace)
     pillar = yaml_base.copy(node.pillar)
-    earlier.drop_repeats(pillar, request.pillar, leftovers)
+    if below:
+        earlier.drop_repeats(pillar, request.pillar, leftovers)
+        earlier.make_room(request, pillar)
     return pillar
 
 
