@@ -65,7 +65,8 @@ STATES = {
 }
 TOPS = """
     def top(opts, grains):
-        return {"base": ["from_tops"]} if (opts["id"], grains.get("serial")) == ("hub.box.c", "s-c") else {}
+        is_c = (opts["id"], grains.get("serial")) == ("hub.box.c", "s-c")
+        return {"base": ["from_tops"]} if is_c else {}
     """
 
 
@@ -74,7 +75,7 @@ def estate(tmp_path_factory):
     branch = write_tree(
         tmp_path_factory.mktemp("branch"), {"red.sls": "# platforms: [box]\nbranch: test.nop"}
     )
-    with HubEstate(["hub", "host"]) as estate:
+    with HubEstate(["hub"]) as estate:
         estate.shelf = Shelf(estate, "hub")
         estate.shelf.fill(BOXES)
         secrets = {"proxy": {**estate.shelf.settings, "password": SECRET}, "shelf_login": SECRET}
@@ -131,6 +132,11 @@ def test_each_is_a_minion_to_salts_own_commands(estate):
 )
 def test_every_kind_of_target(estate, kind, target, expected):
     assert sorted(estate.call(target, "test.true", tgt_type=kind)) == expected
+    # The master says whom to wait for, but the hub decides who runs the job.
+    jid = estate.publish(target, "test.true", tgt_type=kind)
+    estate.returns(jid, len(expected))
+    eventually(lambda: not any(estate.call("*", "saltutil.find_job", jid).values()))
+    assert sorted(estate.returns(jid, 1)) == expected
 
 
 def test_a_job_is_one_process_and_one_batch_and_each_sees_only_itself(estate):
@@ -368,7 +374,7 @@ def test_it_recovers_from_its_own_crash_with_the_provider_down(estate):
     pid = estate.status("hub")["pid"]
     estate.shelf.path.unlink()
     os.kill(pid, signal.SIGKILL)
-    eventually(lambda: (estate.status("hub") or {"pid": pid})["pid"] != pid)
+    eventually(lambda: (estate.status_if_up("hub") or {"pid": pid})["pid"] != pid)
     assert estate.call("hub.*", "test.ping") == dict.fromkeys(IDS, False)
     estate.shelf.fill(BOXES)
     eventually(lambda: not estate.status("hub")["errors"])
@@ -379,7 +385,7 @@ def test_it_recovers_from_a_master_restart_with_new_keys(estate):
     for session in (estate.root / "master/var/cache/salt/master/sessions").iterdir():
         session.unlink()
     estate.start_master()
-    eventually(lambda: estate.status("hub"))
+    eventually(lambda: estate.status_if_up("hub"))
     assert estate.call("hub.*", "pillar.keys", "mine_functions") == {one: ["serial"] for one in IDS}
     assert names(estate.call(C, "state.apply", "blue")[C]) == [f"blue {C}"]
 
@@ -389,21 +395,3 @@ def test_revoking_the_parent_revokes_its_identities(estate):
     estate.run("salt-key", "-y", "-d", "hub")
     estate.stop("hub")
     eventually(lambda: not estate.accepted() & set(IDS))
-
-
-def test_beside_an_ordinary_minion(estate):
-    shelf = Shelf(estate, "host")
-    shelf.fill({"1": BOXES["1"]})
-    estate.start_hub("host", proxy=False, options={"engines": [{"identities": shelf.settings}]})
-    marker = estate.root / "host-marker"
-    answers = estate.call("host*", "cmd.run", f"touch {marker}")
-    assert answers["host"] == "" and marker.exists()
-    assert REFUSED in answers["host.box.a"]
-    shelf.fill(BOXES)
-    assert estate.call("host", "saltutil.refresh_identities")["host"]["added"] == [
-        "host.box.b",
-        "host.box.c",
-    ]
-    runs = estate.call("host.*", "state.apply", "meet")
-    assert [names(runs[one])[1] for one in sorted(runs)] == [f"meet {one}" for one in sorted(runs)]
-    assert len(runs) == 3

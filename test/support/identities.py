@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+import time
 from pathlib import Path
 
 import salt.client
@@ -16,6 +17,8 @@ from saltern.identities import trust
 from support import eventually, write_tree
 from support.estate import Estate
 
+# After a request has timed out, 3006's client can hang as it closes.
+PUBLISH = 240
 SHELF_MODULES = Path(__file__).with_name("identities_tree")
 
 
@@ -51,33 +54,47 @@ class HubEstate(Estate):
             self.run("salt-call", "saltutil.sync_all", "base", on=name)
         self._start(name, *(["salt-proxy", f"--proxyid={name}"] if proxy else ["salt-minion"]))
         eventually(lambda: self._alive(name) and list((self.root / name).rglob("hub_*.ipc")), 300)
-        eventually(lambda: self._sound(name) and self.status(name), seconds=300)
+        eventually(lambda: self._sound(name) and self.status_if_up(name), seconds=300)
 
     def _sound(self, name):
         assert "identity hub met an unexpected error" not in self.log(name), self.log(name)
         return self._alive(name)
 
     def status(self, name):
+        """The hub's status."""
+        return self.call(name, "identities.status")[name]
+
+    def status_if_up(self, name):
         """The hub's status, or None while it does not answer."""
         try:
-            answer = self.call(name, "identities.status", timeout=3).get(name)
+            answer = self.call(name, "identities.status", timeout=5).get(name)
         except salt.exceptions.SaltException:
             return None  # The master is still starting.
         return answer if isinstance(answer, dict) else None
 
-    def call(self, target, function, *args, tgt_type="glob", timeout=60, full=False):
-        """Like `salt`, without the second that a new process takes."""
+    def call(self, target, function, *args, tgt_type="glob", timeout=240, full=False):
+        """Like `salt`, without the second that a new process takes. The silent are left out."""
+        answers = {}
         with salt.client.get_local_client(mopts=self._master_opts()) as client:
             arguments = salt.utils.args.parse_input(args)
-            patience = {"timeout": timeout, "gather_job_timeout": timeout}
-            return client.cmd(
-                target, function, arguments, tgt_type=tgt_type, full_return=full, **patience
+            job = client.run_job(
+                target, function, arguments, tgt_type, timeout=PUBLISH, listen=True
             )
+            waiting = set(job.get("minions", ()))
+            deadline = time.monotonic() + timeout
+            while waiting and (left := deadline - time.monotonic()) > 0:
+                if event := client.event.get_event(left, f"salt/job/{job['jid']}/ret/"):
+                    whole = {"ret": event["return"], "retcode": event["retcode"]}
+                    answers[event["id"]] = whole if full else event["return"]
+                    waiting.discard(event["id"])
+        return answers
 
-    def publish(self, target, function, *args):
+    def publish(self, target, function, *args, tgt_type="glob"):
         """Start a job, and return its id."""
         with salt.client.get_local_client(mopts=self._master_opts()) as client:
-            return client.cmd_async(target, function, salt.utils.args.parse_input(args))
+            return client.cmd_async(
+                target, function, salt.utils.args.parse_input(args), tgt_type, timeout=PUBLISH
+            )
 
     def returns(self, jid, count):
         """What the job cache holds of a job, once that many have returned."""

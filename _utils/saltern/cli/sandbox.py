@@ -14,6 +14,7 @@ from saltern.sandbox import supervisor
 from saltern.sandbox.folder import MINION, Sandbox
 
 START_SECONDS = 240
+MAX_HOSTS = 4000
 
 NEXT_STEPS = """
 The sandbox is up, in {root}. Try:
@@ -29,6 +30,12 @@ The sandbox is up, in {root}. Try:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     up = actions.add_parser("up", help="start it, and run a highstate")
+    up.add_argument(
+        "--vsphere",
+        type=_host_count,
+        metavar="N",
+        help="add a simulated vCenter with N hosts, and the proxy vc1; 0 takes them away",
+    )
     up.set_defaults(action=_up)
     execute = actions.add_parser("exec", help="run a Salt command against it")
     execute.add_argument("command", metavar="COMMAND")
@@ -46,7 +53,7 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
     # Imported here, since Salt's loader is slow to import and `exec` has no need of it.
     import salt.version
 
-    from saltern.sandbox import build
+    from saltern.sandbox import build, vsphere
 
     began = time.monotonic()
 
@@ -55,13 +62,17 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
 
     sandbox.root.mkdir(parents=True, exist_ok=True)
     with disk.locked(sandbox.root / "up.lock"):
+        hosts = vsphere.hosts(sandbox) if args.vsphere is None else args.vsphere
         try:
-            if not supervisor.is_running(sandbox):
+            if not supervisor.is_running(sandbox) or hosts != vsphere.hosts(sandbox):
                 supervisor.stop(sandbox)
                 checkout = _checkout(sandbox)
                 build.seed_origin(sandbox, checkout)
+                if hosts:
+                    say("Preparing the vCenter simulator; its first build takes a minute")
+                parents = vsphere.prepare(sandbox, checkout, hosts)
                 say(f"Applying salt.master and salt.minion, on Salt {salt.version.__version__}")
-                build.configure(sandbox, checkout)
+                build.configure(sandbox, checkout, parents)
                 say("Starting the master and the minion")
                 supervisor.start(sandbox)
             if not supervisor.wait_for(sandbox.answers, START_SECONDS):
@@ -72,6 +83,10 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
         say("Running a highstate")
         highstate = ["salt", "--timeout=60", "--state-output=terse_id", MINION, "state.apply"]
         code = _run_against(sandbox, highstate)
+        if hosts:
+            say(f"Starting the proxy {vsphere.PARENT}, for {hosts} hosts")
+            with supervisor.undisturbed(sandbox):
+                say(f"{vsphere.start(sandbox)} identities answer, such as `-G platform:esxi`")
     print(
         NEXT_STEPS.format(
             root=sandbox.root,
@@ -81,6 +96,12 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
         )
     )
     return code
+
+
+def _host_count(text: str) -> int:
+    if not text.isdecimal() or int(text) > MAX_HOSTS:
+        raise argparse.ArgumentTypeError(f"give a number of hosts, from 0 to {MAX_HOSTS}")
+    return int(text)
 
 
 def _checkout(sandbox: Sandbox) -> Path:

@@ -24,7 +24,10 @@ def limits(setting: object) -> dict[str, int]:
         setting = dict.fromkeys(setting)
     if not isinstance(setting, Mapping | None):
         raise SalternError("identity_parents must read like [vc1] or {vc1: {limit: 5000}}")
-    return {_checked(parent): _limit(parent, own) for parent, own in (setting or {}).items()}
+    return {
+        parent_id(parent, "identity_parents"): _limit(parent, own)
+        for parent, own in (setting or {}).items()
+    }
 
 
 def trusted(opts: Mapping[str, Any]) -> dict[str, int]:
@@ -44,10 +47,11 @@ def master_options(setting: object) -> dict[str, Any]:
     }
 
 
-def _checked(parent: object) -> str:
+def parent_id(parent: object, setting: str) -> str:
+    """The id as text, if it is one that a parent can have."""
     if not _PARENT.fullmatch(str(parent)):
         raise SalternError(
-            f"identity_parents names {str(parent)[:80]!r}. Give each parent's exact id, "
+            f"{setting} names {str(parent)[:80]!r}. Give each parent's exact id, "
             "of up to 64 letters, digits and '_.-'; a pattern will not do."
         )
     return str(parent)

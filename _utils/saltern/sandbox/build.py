@@ -40,7 +40,7 @@ def seed_origin(sandbox: Sandbox, checkout: Path) -> None:
         draft.git_dir.rename(sandbox.origin)
 
 
-def configure(sandbox: Sandbox, checkout: Path) -> None:
+def configure(sandbox: Sandbox, checkout: Path, identity_parents: list[str]) -> None:
     """Write what a machine would have before any state ran, then apply the states masterless."""
     for folder in (sandbox.config, sandbox.logs, sandbox.daemons):
         folder.mkdir(exist_ok=True)
@@ -67,6 +67,7 @@ def configure(sandbox: Sandbox, checkout: Path) -> None:
             "clone": str(checkout),
             "repo": {"url": str(sandbox.origin), "base_branch": None},
             "webhook": {"interface": "127.0.0.1"},
+            "identity_parents": {parent: {} for parent in identity_parents},
             "config": master,
         },
         "minion": {"masterless": False, "config": minion},

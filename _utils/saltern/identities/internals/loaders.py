@@ -159,6 +159,7 @@ class Loaders:
         """Take the running identity out of the loaders. Return what puts it back."""
         view, injecting = self.view, self.states.inject_globals
         self.states.inject_globals = {}
+        watcher = self.swap_watcher(None)
         injected = [
             (module, {name: module.pop(name) for name in _INJECTED if name in module})
             for module in self._loaded()
@@ -167,11 +168,19 @@ class Loaders:
 
         def resume() -> None:
             self.bind(view)
+            self.swap_watcher(watcher)
             self.states.inject_globals = injecting
             for module, values in injected:
                 module.update(values)
 
         return resume
+
+    def swap_watcher(self, watcher: Any) -> Any:
+        """Exchange the `run` that the platform gate puts on the loader for one state run."""
+        before = vars(self.functions).pop("run", None)
+        if watcher is not None:
+            self.functions.run = watcher
+        return before
 
     def unload(self) -> None:
         for name in [name for name in sys.modules if name.startswith(f"{self._prefix}.")]:

@@ -96,13 +96,14 @@ class Stage:
         def run(*args: Any, **kwargs: Any) -> Any:
             if shared := [name for name in policy.SHARED_STATE_ARGUMENTS if kwargs.get(name)]:
                 raise SalternError(f"An identity cannot run states with {shared[0]}")
-            view = self.loaders.view
+            view, watcher = self.loaders.view, self.loaders.swap_watcher(None)
             try:
                 return function(*args, **kwargs)
             finally:
                 if retcode := self.loaders.view.context.get("retcode"):
                     view.context["retcode"] = retcode
                 self.loaders.bind(view)
+                self.loaders.swap_watcher(watcher)
 
         return run
 
