@@ -1,7 +1,9 @@
 """An estate with an identity hub in it."""
 
 import contextlib
+import functools
 import json
+import multiprocessing
 import shutil
 import time
 from pathlib import Path
@@ -29,7 +31,8 @@ class HubEstate(Estate):
         # Tests write files, and use them at once.
         options = {"fileserver_list_cache_time": 0, **trust.master_options(parents)}
         super().__init__(**options | master_options)
-        self._opts = None
+        # Not in this process: 3006's channels need an import hook that the tests take out.
+        self._client = self._cleanup.enter_context(multiprocessing.get_context("spawn").Pool(1))
 
     def start_vsphere(self, login, name="vc1", **settings):
         """Start a vSphere proxy with this `proxy:` block in its config; wait for its identities."""
@@ -74,27 +77,15 @@ class HubEstate(Estate):
 
     def call(self, target, function, *args, tgt_type="glob", timeout=240, full=False):
         """Like `salt`, without the second that a new process takes. The silent are left out."""
-        answers = {}
-        with salt.client.get_local_client(mopts=self._master_opts()) as client:
-            arguments = salt.utils.args.parse_input(args)
-            job = client.run_job(
-                target, function, arguments, tgt_type, timeout=PUBLISH, listen=True
-            )
-            waiting = set(job.get("minions", ()))
-            deadline = time.monotonic() + timeout
-            while waiting and (left := deadline - time.monotonic()) > 0:
-                if event := client.event.get_event(left, f"salt/job/{job['jid']}/ret/"):
-                    whole = {"ret": event["return"], "retcode": event["retcode"]}
-                    answers[event["id"]] = whole if full else event["return"]
-                    waiting.discard(event["id"])
-        return answers
+        answers = self._ask(_call, target, function, args, tgt_type, timeout)
+        return answers if full else {name: answer["ret"] for name, answer in answers.items()}
 
     def publish(self, target, function, *args, tgt_type="glob"):
         """Start a job, and return its id."""
-        with salt.client.get_local_client(mopts=self._master_opts()) as client:
-            return client.cmd_async(
-                target, function, salt.utils.args.parse_input(args), tgt_type, timeout=PUBLISH
-            )
+        return self._ask(_publish, target, function, args, tgt_type)
+
+    def _ask(self, work, *args):
+        return self._client.apply_async(work, (str(self.root / "master/master"), *args)).get(500)
 
     def returns(self, jid, count):
         """What the job cache holds of a job, once that many have returned."""
@@ -114,9 +105,7 @@ class HubEstate(Estate):
             yield Events(bus, pattern)
 
     def _master_opts(self):
-        if self._opts is None:
-            self._opts = salt.config.client_config(str(self.root / "master/master"))
-        return self._opts
+        return _client_config(str(self.root / "master/master"))
 
     def accepted(self):
         return {path.name for path in (self.pki / "minions").iterdir()}
@@ -124,6 +113,30 @@ class HubEstate(Estate):
     @property
     def pki(self):
         return self.root / "master/etc/salt/pki/master"
+
+
+@functools.cache
+def _client_config(path):
+    return salt.config.client_config(path)
+
+
+def _publish(config, target, function, args, tgt_type):
+    with salt.client.get_local_client(mopts=_client_config(config)) as client:
+        arguments = salt.utils.args.parse_input(args)
+        return client.cmd_async(target, function, arguments, tgt_type, timeout=PUBLISH)
+
+
+def _call(config, target, function, args, tgt_type, timeout):
+    answers = {}
+    with salt.client.get_local_client(mopts=_client_config(config)) as client:
+        arguments = salt.utils.args.parse_input(args)
+        job = client.run_job(target, function, arguments, tgt_type, timeout=PUBLISH, listen=True)
+        waiting, deadline = set(job.get("minions", ())), time.monotonic() + timeout
+        while waiting and (left := deadline - time.monotonic()) > 0:
+            if event := client.event.get_event(left, f"salt/job/{job['jid']}/ret/"):
+                answers[event["id"]] = {"ret": event["return"], "retcode": event["retcode"]}
+                waiting.discard(event["id"])
+    return answers
 
 
 class Events:
