@@ -1,21 +1,21 @@
 # platforms: [linux]
 {%- from 'salt/files/settings.jinja' import settings with context %}
-{%- set vsphere = salt['identities.service_settings']('vsphere') %}
+{%- from 'vsphere/files/proxies.jinja' import proxies, proxy_config, pyvmomi with context %}
 
 vsphere_pyvmomi:
   pip.installed:
-    - name: {{ pillar.get('vsphere', {}).get('pyvmomi', 'pyvmomi>=8') | json }}
+    - name: {{ pyvmomi | json }}
 
-{%- if vsphere.proxies %}
+{%- if proxies %}
 
 vsphere_proxy_config:
   saltern.config:
     - name: {{ (settings.config_dir ~ '/proxy.d/proxy.conf') | json }}
-    - options: {{ vsphere.config | json }}
+    - options: {{ proxy_config | json }}
     - user: {{ settings.user | json }}
 {%- endif %}
 
-{%- for proxy in vsphere.proxies if settings.service_control == 'systemctl' %}
+{%- for proxy in proxies if settings.service_control == 'systemctl' %}
 
 # The unit comes with the package salt-minion, and would leave a crashed proxy down.
 vsphere_proxy_unit_{{ proxy }}:

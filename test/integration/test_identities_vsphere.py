@@ -152,3 +152,5 @@ def test_the_formula_installs_the_proxy_service(tmp_path):
     )
     low = {state["__id__"]: state for state in call("state.show_low_sls", "vsphere")}
     assert low["vsphere_proxy_service_vc1"]["name"] == "salt-proxy@vc1"
+    pillar = "vsphere: {proxies: [../vc1]}"
+    assert "vsphere:proxies must list ids" in call("state.show_sls", "vsphere")[0]

@@ -143,14 +143,19 @@ class Events:
     def __init__(self, bus, pattern):
         self._bus, self._pattern = bus, pattern
 
-    def take(self, count, wanted=lambda event: True):
+    def take(self, count, wanted=lambda event: True, seconds=120):
         taken = []
         while len(taken) < count:
-            event = self._bus.get_event(wait=120, tag=self._pattern, match_type="fnmatch")
+            event = self._bus.get_event(wait=seconds, tag=self._pattern, match_type="fnmatch")
             assert event, f"Only these events came: {taken}"
             if wanted(event):
                 taken.append(event)
         return taken
+
+    def count(self, quiet):
+        """How many events come before that many seconds pass without one."""
+        events = iter(lambda: self._bus.get_event(quiet, self._pattern, match_type="fnmatch"), None)
+        return sum(1 for _ in events)
 
 
 class Shelf:

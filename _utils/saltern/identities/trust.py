@@ -25,7 +25,7 @@ def limits(setting: object) -> dict[str, int]:
     if not isinstance(setting, Mapping | None):
         raise SalternError("identity_parents must read like [vc1] or {vc1: {limit: 5000}}")
     return {
-        parent_id(parent, "identity_parents"): _limit(parent, own)
+        _checked(parent): _limit(parent, own)
         for parent, own in (setting or {}).items()
     }
 
@@ -47,11 +47,10 @@ def master_options(setting: object) -> dict[str, Any]:
     }
 
 
-def parent_id(parent: object, setting: str) -> str:
-    """The id as text, if it is one that a parent can have."""
+def _checked(parent: object) -> str:
     if not _PARENT.fullmatch(str(parent)):
         raise SalternError(
-            f"{setting} names {str(parent)[:80]!r}. Give each parent's exact id, "
+            f"identity_parents names {str(parent)[:80]!r}. Give each parent's exact id, "
             "of up to 64 letters, digits and '_.-'; a pattern will not do."
         )
     return str(parent)

@@ -5,7 +5,7 @@ import salt.config
 import yaml
 
 from saltern.errors import SalternError
-from saltern.identities import identity, policy, service, trust
+from saltern.identities import identity, policy, trust
 from saltern.identities.settings import Settings, require_supported
 from support import REPO
 from support.manual import examples
@@ -30,14 +30,6 @@ def test_an_identity_gets_none_of_the_parents_secrets():
     shared = identity.shared_options(opts)
     assert "SECRET" not in repr(shared)
     assert (shared["saltenv"], shared["saltern.undeclared"]) == ("dev", "error")
-
-
-@pytest.mark.parametrize(
-    "pillar", ["vc1", {"proxies": ["a b"]}, {"proxies": {"vc1": {}}}, {"proxy_config": [1]}]
-)
-def test_wrong_pillar_for_the_service(pillar):
-    with pytest.raises(SalternError, match="vsphere"):
-        service.settings("vsphere", {"vsphere": pillar}, {})
 
 
 def test_the_manual_lists_exactly_the_harmless_functions():

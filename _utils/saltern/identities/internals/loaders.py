@@ -136,7 +136,7 @@ class Loaders:
         self._all = (self.utils, self.functions, self.states, self.renderers._dict, self.matchers)
         self._modules: list[dict[str, Any]] = []
         self._counted = 0
-        self.view = View(opts)
+        self.bind(View(dict(opts)))
 
     def bind(self, view: View) -> None:
         """Make every dunder of every loaded module that of the view."""
