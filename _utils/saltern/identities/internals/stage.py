@@ -82,12 +82,10 @@ class Stage:
     def cleared(self) -> Iterator[None]:
         """Leave the stage to other identities, and find it as it was afterwards."""
         resume = self.loaders.suspend()
-        active, states.HighState.stack = states.HighState.stack, []
         try:
             yield
         finally:
             resume()
-            states.HighState.stack = active
 
     def restoring(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Wrap a function that may start a state run, which binds options and pillar of its own."""

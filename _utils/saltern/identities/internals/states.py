@@ -1,5 +1,6 @@
 """Salt's state compiler, on shared loaders and with a check before every state."""
 
+from contextvars import ContextVar
 from typing import Any, ClassVar
 
 import salt.state
@@ -9,6 +10,7 @@ from saltern.identities.internals.loaders import Loaders, View
 from saltern.platforms import Minion, refused_state
 
 _BOOKKEEPING = ("name", "order", "no_log", "__env__", "__id__", "__sls__", "__prereq__")
+_ACTIVE: ContextVar[tuple["HighState", ...]] = ContextVar("saltern_highstates", default=())
 
 
 class State(salt.state.State):
@@ -64,6 +66,18 @@ class State(salt.state.State):
 
 class HighState(salt.state.HighState):
     """One identity's top file and SLS files."""
+
+    # 3008 keeps the runs under way in one list for the whole process.
+    def push_active(self) -> None:
+        _ACTIVE.set((*_ACTIVE.get(), self))
+
+    @classmethod
+    def pop_active(cls) -> None:
+        _ACTIVE.set(_ACTIVE.get()[:-1])
+
+    @classmethod
+    def get_active(cls) -> "HighState | None":
+        return next(reversed(_ACTIVE.get()), None)
 
     def load_dynamic(self, matches: dict[str, Any]) -> None:
         """Sync as a minion's highstate does. The next job has the new modules."""
