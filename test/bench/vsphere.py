@@ -1,7 +1,7 @@
 """Read the services of 200 hosts through Salt's loader, beside saltext.vmware.
 
 Then, without the peer: our heaviest read, every advanced option, on hosts that have as many as a
-real one. The simulator runs on the same machine and adds no latency, which favours many small calls.
+real one. The simulator is on the same machine and adds no latency, which favours many small calls.
 """
 
 import argparse
