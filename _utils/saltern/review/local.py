@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -83,8 +84,10 @@ class Desk:
         workshop = merging.Workshop.borrowing(common, self._space)
         old, new = _commit(repository, base), _commit(repository, branch or "HEAD")
         result = workshop.merge(old, new if branch else workshop.snapshot(self.root, new))
-        after = workshop.deployable(result, old) if self._is_site else workshop.checkout(result)
-        trees = self._mount(workshop.checkout(old), BASE), self._mount(after, BASE)
+        with ThreadPoolExecutor(1) as beside:
+            before = beside.submit(workshop.checkout, old, "before")
+            after = workshop.deployable(result, old) if self._is_site else workshop.checkout(result)
+        trees = self._mount(before.result(), BASE), self._mount(after, BASE)
         if all(trees[0].opts[key] == self._opts[key] for key in SOURCES):
             raise SalternError(f"no path of the config lies in the repository {self.root}")
         return trees

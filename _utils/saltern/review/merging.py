@@ -48,14 +48,14 @@ class Workshop:
                 shutil.copy(git_dir / name, own / name)
         return cls(git.Repository(own), space)
 
-    def checkout(self, revision: str) -> Path:
-        return self.repository.checkout(revision, self.space / revision)
+    def checkout(self, revision: str, name: str = "after") -> Path:
+        return self.repository.checkout(revision, self.space / name)
 
     def deployable(self, revision: str, proven: str) -> Path:
         """Check it out as the deploy would, which has no need to read again what `proven` has."""
         try:
             files = self.repository.files(proven)
-            return checkouts.prepare(self.repository, revision, self.space / revision, files)
+            return checkouts.prepare(self.repository, revision, self.space / "after", files)
         except checkouts.RefusedError as error:
             raise ImpossibleError(
                 [Problem("", 0, f"the deploy would refuse it: {error}")]

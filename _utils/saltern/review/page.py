@@ -21,7 +21,7 @@ _CODES = {
     "faint": "2",
     "name": "1",
 }
-_WIDEST_COLUMN = 48
+_WIDEST_COLUMN = 60
 _LONGEST_VALUE = 100
 
 

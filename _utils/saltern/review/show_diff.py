@@ -106,7 +106,7 @@ def _group(page: Page, group: Facts, total: int) -> None:
     labels = [key["key"] + _values(page, key) for key in shown]
     for key, label in zip(shown, labels, strict=True):
         sign, style = _SIGNS[key["change"]]
-        gap = " " * (width(labels) - len(label) + 2)
+        gap = " " * max(width(labels) - len(label), 0) + "  "
         where = place(key.get("file"), key.get("line"))
         section.add((f"{sign} {key['key']}", style), _values(page, key), gap, (where, "place"))
         for example in key.get("examples", ()):

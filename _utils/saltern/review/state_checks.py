@@ -8,7 +8,7 @@ from saltern import platforms
 from saltern.errors import suggestion
 from saltern.options import option
 from saltern.platforms.rules import BUILT_IN
-from saltern.review import findings, targets
+from saltern.review import findings, targets, tree
 from saltern.review.findings import Finding
 from saltern.review.outline import UNKNOWN, Node
 from saltern.review.state_files import StateFiles
@@ -32,7 +32,7 @@ def header_of(files: StateFiles, name: str) -> tuple[str, ...] | None:
 
 
 def top_files(files: StateFiles, opts: Mapping[str, Any]) -> list[str]:
-    top = str(opts["state_top"]).removeprefix("salt://").lstrip("/")
+    top = tree.top_file(opts)
     if top not in files.paths:
         return []
     return [top, *(name for _, sls in files.includes(top) for name in files.find(sls))]

@@ -1,5 +1,6 @@
 """The states that a highstate would apply, by Salt's own reading of the top files."""
 
+import os
 import types
 from typing import Any
 
@@ -10,7 +11,7 @@ import salt.utils.dictupdate
 from saltern.pillar import PillarError, failures
 from saltern.review import loaders
 from saltern.review.pillars import Pillars
-from saltern.review.tree import Tree
+from saltern.review.tree import Tree, top_file
 
 # A top file is rendered on the minion. Here it may only ask about what is known of that minion.
 _MODULES = ["config", "defaults", "grains", "match", "pillar", "slsutil"]
@@ -24,12 +25,14 @@ class Tops(salt.state.BaseHighState):
     def __init__(self, tree: Tree, grains: dict[str, Any]) -> None:
         roots = tree.roots("file_roots")
         opts = {**tree.opts, "pillar_roots": roots, "file_roots": roots, "ext_pillar": []}
-        # The pillar compiler's client and loaders read straight from a list of folders.
-        self._reader = Pillars({**opts, "whitelist_modules": _MODULES}, grains, tree.pillarenv)
         self.opts = {**opts, "saltenv": tree.pillarenv, "pillarenv": tree.pillarenv}
-        self.opts["state_top"] = self._reader.opts["state_top"]
-        self.client, self.avail = self._reader.client, self._reader.avail
-        self._has_top = any(self.client.cache_file(self.opts["state_top"], env) for env in roots)
+        top = top_file(opts)
+        self.opts["state_top"] = f"salt://{top}"
+        self._reader: Pillars | None = None
+        if any(os.path.isfile(f"{root}/{top}") for env in roots for root in roots[env]):
+            # The pillar compiler's client and loaders read straight from a list of folders.
+            self._reader = Pillars({**opts, "whitelist_modules": _MODULES}, grains, tree.pillarenv)
+            self.client, self.avail = self._reader.client, self._reader.avail
         loaders.Namespace().enter()
         self._classifiers = salt.loader.tops(tree.opts) if tree.opts.get("master_tops") else {}
         self._grains = grains
@@ -39,7 +42,7 @@ class Tops(salt.state.BaseHighState):
     ) -> tuple[list[State], list[PillarError]]:
         """Each environment and SLS name as the top data spells it, and what went wrong."""
         self._grains, reader = grains, self._reader
-        if not self._has_top:
+        if not reader:
             return _flat(self._master_tops()), []
         reader.turn_to(grains, pillar)
         self.state = types.SimpleNamespace(rend=reader.rend, opts=self.opts)

@@ -59,6 +59,11 @@ class Tree:
         return re.compile(rf"(?<![\w./-])(?:{choices})/")
 
 
+def top_file(opts: Mapping[str, Any]) -> str:
+    """The name of the top file in the roots, for states and pillar alike."""
+    return str(opts["state_top"]).removeprefix("salt://").lstrip("/")
+
+
 def master_options(conf_file: str) -> dict[str, Any]:
     """The options as plain data, and as the master has them: salt-run changes some."""
     return _moved(salt.config.master_config(conf_file), {})

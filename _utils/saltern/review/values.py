@@ -1,5 +1,6 @@
 """Pillar values: finding one, comparing two, and showing or hiding them."""
 
+import marshal
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -75,8 +76,7 @@ def differences(old: Any, new: Any, key: Key = ()) -> Iterator[tuple[Key, Any, A
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         for name in {**old, **new}:
             before, after = old.get(name, ABSENT), new.get(name, ABSENT)
-            # Not `==`, to which 1, 1.0 and true are the same.
-            if repr(before) != repr(after):
+            if not _surely_same(before, after):
                 yield from differences(before, after, (*key, name))
     elif old is ABSENT:
         yield from ((path, ABSENT, value) for path, value in leaves(new, key))
@@ -84,6 +84,14 @@ def differences(old: Any, new: Any, key: Key = ()) -> Iterator[tuple[Key, Any, A
         yield from ((path, value, ABSENT) for path, value in leaves(old, key))
     elif not same(old, new):
         yield key, old, new
+
+
+def _surely_same(old: Any, new: Any) -> bool:
+    """Quick, and unlike `==` it tells 1, 1.0 and true apart. Version 2 has no back-references."""
+    try:
+        return marshal.dumps(old, 2) == marshal.dumps(new, 2)
+    except ValueError:
+        return repr(old) == repr(new)
 
 
 def same(old: Any, new: Any) -> bool:

@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NoReturn, TypeVar
 
 from saltern.errors import SalternError
+from saltern.pillar import files
 
 Result = TypeVar("Result")
 
@@ -85,6 +86,8 @@ def _serve(
         os.dup2(2, 1)
         # Otherwise each lock that Salt makes gets a name, and a process to watch over it.
         multiprocessing.set_start_method("fork", force=True)
+        # A checkout made just now will not change, so the engine may remember it at once.
+        files.SETTLE_NS = 0
         # The collector would otherwise visit, and so copy, all that the parent holds.
         gc.freeze()
         for batch in batches:

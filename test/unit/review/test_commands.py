@@ -51,7 +51,11 @@ def test_in_a_clone_no_flag_is_needed(tmp_path):
 def repository(tmp_path_factory):
     """A plain tower tree. Every branch is behind main, which has changed `later` since."""
     folder = tmp_path_factory.mktemp("plain") / "a b"
-    files = {"t/tower.sls": "base: [a, b]", "t/a.sls": "a: s3cret", "t/b.sls": "later: 1"}
+    files = {
+        "t/tower.sls": "base: [a, b]",
+        "t/a.sls": "a: s3cret",
+        "t/b.sls": "here: {{ tmpldir }}\n\nlater: 1",
+    }
     write_tree(folder, {**files, "minions.json": json.dumps(MINIONS)})
     git(folder, "init", "-qb", "main")
     commit(folder, {})
@@ -59,7 +63,7 @@ def repository(tmp_path_factory):
     commit(folder, {"t/a.sls": "# A comment\na: s3cret"}, "comment")
     commit(folder, {"t/a.sls": "a: [s3cret"}, "broken")
     commit(folder, {"t/b.sls": "later: 3"}, "conflict")
-    commit(folder, {"t/b.sls": "later: 2"})
+    commit(folder, {"t/b.sls": "here: {{ tmpldir }}\n\nlater: 2"})
     return folder
 
 
