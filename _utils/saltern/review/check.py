@@ -12,7 +12,17 @@ from saltern import platforms
 from saltern.errors import SalternError, suggestion
 from saltern.options import option
 from saltern.pillar import reclass
-from saltern.review import findings, ordinary, outline, state_checks, state_files, targets, workers
+from saltern.pillar.trace import Quirk
+from saltern.review import (
+    findings,
+    ordinary,
+    outline,
+    reclass_yaml,
+    state_checks,
+    state_files,
+    targets,
+    workers,
+)
 from saltern.review.compiler import Compiler, Outcome
 from saltern.review.findings import ERRORS, KINDS, WARNINGS, Finding
 from saltern.review.fleet import Fleet
@@ -89,8 +99,12 @@ class _Inspector:
     def __init__(self, tree: Tree, fleet: Fleet, states: dict[str, StateFiles]) -> None:
         self._tree, self._fleet, self._states = tree, fleet, states
         self._compiler = Compiler(tree, fleet)
+        self._read: set[str] = set()
         self._header = functools.cache(state_checks.header_of)
         self._place = functools.cache(self._top_entry)
+        self._inventories = tuple(
+            f"{os.path.realpath(folder)}/" for folder in reclass.folders(tree.opts, tree.env)
+        )
         self._absent = functools.cache(state_checks.no_such)
 
     def __call__(self, batch: range) -> _Seen:
@@ -109,6 +123,10 @@ class _Inspector:
             )
             seen.site_platforms.add(platforms.Minion(outcome.grains).platform)
             seen.without_grains |= (not outcome.has_grains) << number
+        for path in seen.loaded - self._read if self._inventories else ():
+            if os.path.realpath(path).startswith(self._inventories):
+                seen.found |= dict.fromkeys(self._quirks(reclass_yaml.quirks(path)), 0)
+        self._read |= seen.loaded
         for name in self._compiler.unavailable():
             seen.found[findings.at("no-source", "", 0, f"ext_pillar {name!r}")] |= 0
         return seen
@@ -122,9 +140,7 @@ class _Inspector:
             if not (miss.optional or miss.dynamic or _is_excused(miss.file, miss.line)):
                 found = problem(miss.file, miss.line, f"{miss.name!r} matches no file")
                 yield from [Finding("no-file", found)] if found[:2] not in failed else []
-        for quirk in outcome.trace.quirks:
-            if not _is_excused(quirk.file, quirk.line):
-                yield Finding("quirk", problem(quirk.file, quirk.line, quirk.message))
+        yield from self._quirks(outcome.trace.quirks)
         minion = platforms.Minion(outcome.grains, self._tree.opts, outcome.pillar)
         for env, sls in outcome.states:
             files = self._states.get(env) or self._states.setdefault(env, StateFiles([]))
@@ -133,6 +149,13 @@ class _Inspector:
             for name in names if outcome.has_grains else ():
                 if message := _refusal(minion, name, self._header(files, name)):
                     yield Finding("refused", problem(*self._place(env, sls), message))
+
+    def _quirks(self, quirks: Iterable[Quirk]) -> Iterator[Finding]:
+        for quirk in quirks:
+            if not _is_excused(quirk.file, quirk.line):
+                yield Finding(
+                    "quirk", self._compiler.problem(quirk.file, quirk.line, quirk.message)
+                )
 
     def _top_entry(self, env: str, sls: str) -> tuple[str, int | None]:
         for files in (self._states[env], *self._states.values()):

@@ -58,7 +58,7 @@ class _Story:
         value, found = values.dig(pillar, key), self._history.of(key)
         facts = {"key": text, "found": value is not ABSENT, "unmasked": self._unmask}
         facts |= self._shown(value=value)
-        facts["layers"] = [self._layer(layer, found[:n]) for n, layer in enumerate(found)]
+        facts["layers"] = [self._layer(key, layer, found[:n]) for n, layer in enumerate(found)]
         facts["references"] = [
             {
                 "key": key_name(step.key),
@@ -81,7 +81,7 @@ class _Story:
             facts["nearest"] = _nearest(key, pillar)
         return facts
 
-    def _layer(self, touch: Touch, earlier: list[Touch]) -> dict[str, Any]:
+    def _layer(self, key: Names, touch: Touch, earlier: list[Touch]) -> dict[str, Any]:
         facts = {
             **self._place(touch.file, touch.line),
             "action": touch.action,
@@ -89,6 +89,8 @@ class _Story:
             "loaded_by": self._reasons.get(touch.file, []),
             **self._shown(previous=touch.previous, value=touch.value),
         }
+        if touch.action == "merge":
+            facts["keys"] = self._history.below(key, touch.file)
         if touch.action in ("replace", "remove", "keep") and (last := layers.winner(earlier)):
             facts["earlier"] = self._place(last.file, last.line)
         return facts

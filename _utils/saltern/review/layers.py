@@ -21,7 +21,7 @@ class History:
     def __init__(self, trace: Trace) -> None:
         self._touches: dict[Names, list[tuple[int, Touch]]] = defaultdict(list)
         for number, touch in enumerate(trace.touches):
-            self._touches[values.names(touch.key)].append((number, touch))
+            self._touches[values.names(touch.key)].append((number, _with_whole_list(touch)))
         self._followed = trace.followed
 
     def of(self, key: Names) -> list[Touch]:
@@ -43,6 +43,16 @@ class History:
             outer = touch if layer else None
         return found
 
+    def below(self, key: Names, file: str) -> dict[str, str]:
+        """What the file did to each key right below this one."""
+        return {
+            names[-1]: touch.action
+            for names, touches in self._touches.items()
+            if names[:-1] == key
+            for _, touch in touches
+            if touch.file == file
+        }
+
     def references(self, key: Names) -> Iterator[Followed]:
         """The references in the key's value, in those above it, and in what they lead to."""
         keys, seen = [key], set()
@@ -63,8 +73,6 @@ class History:
         if touch.action in ("merge", "keep"):
             return None
         whole = touch.value
-        if touch.action == "extend" and touch.strategy == "merge":
-            whole = [*touch.previous, *whole] if isinstance(whole, list) else whole
         old, new = values.dig(touch.previous, rest), values.dig(whole, rest)
         own = values.names(touch.key)
         if isinstance(whole, str) and any(values.names(s.key) == own for s in self._followed):
@@ -77,6 +85,18 @@ class History:
             lines = yaml_base.key_lines(outline.read(touch.file))
             line = lines.get(("parameters", *key), line)
         return Touch(key, touch.file, line, touch.strategy, action, old, new)
+
+
+def _with_whole_list(touch: Touch) -> Touch:
+    """reclass records only the items that a layer adds."""
+    sides = touch.previous, touch.value
+    if (
+        touch.action == "extend"
+        and touch.strategy in _RECLASS
+        and all(isinstance(side, list) for side in sides)
+    ):
+        return replace(touch, value=touch.previous + touch.value)
+    return touch
 
 
 def _after(layer: Touch, earlier: list[Touch]) -> Touch:

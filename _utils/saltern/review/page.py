@@ -53,8 +53,8 @@ class Page:
         self.was_cut = True
         return items[:limit], items[limit:]
 
-    def minions(self, ids: Sequence[str]) -> str:
-        return wording.some(ids, None if self.full else wording.NAMES_SHOWN)
+    def names(self, names: Sequence[str]) -> str:
+        return wording.some(names, None if self.full else wording.NAMES_SHOWN)
 
     def value(self, value: Any) -> str:
         if isinstance(value, str) and value.startswith("<hidden"):

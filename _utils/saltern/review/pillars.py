@@ -8,7 +8,7 @@ import copy
 import fnmatch
 import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import salt.pillar
@@ -21,6 +21,8 @@ from saltern.pillar.trace import Key, Quirk, Trace
 from saltern.review import loaders, ordinary
 
 OURS = ("tower", "stack", "gitstack", "reclass")
+# Wherever Salt puts this id while it builds the loaders, each minion's goes later.
+NOBODY = "\0"
 
 # What Salt says of a failure that is caught here, in more detail, as it happens.
 _CAUGHT = ("Rendering ", "Failed to load ext_pillar ", "Specified SLS ")
@@ -49,8 +51,7 @@ class Pillars(salt.pillar.Pillar):
         self._earlier: dict[str, Any] = {}
         self._namespace = loaders.Namespace()
         self._namespace.enter()
-        # No real id, so that it cannot be the master's.
-        self.minion_id = "\0"
+        self.minion_id = NOBODY
         super().__init__(copy.deepcopy(opts), grains, self.minion_id, None, pillarenv=pillarenv)
         self._built = self.rend.loader, self.matchers
         self._get_file, self.client.get_file = self.client.get_file, self._note_import
@@ -66,6 +67,10 @@ class Pillars(salt.pillar.Pillar):
     @property
     def _top_file(self) -> str | None:
         return next(iter(self._tops), None)
+
+    def offer_only(self, names: Iterable[str]) -> None:
+        """Give templates these functions alone. Salt's `whitelist_modules` lets others slip in."""
+        self.rend.loader._dict.pack["__salt__"] = {name: self.functions[name] for name in names}
 
     def turn_to(self, grains: dict[str, Any], pillar: dict[str, Any]) -> None:
         """Forget the last minion. `pillar` is what this one has already."""

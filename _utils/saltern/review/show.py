@@ -27,7 +27,7 @@ def render(
     hints = []
     if ids := report.get("without_grains"):
         page.section(
-            "No grains are known for ", (page.minions(ids), "name"), ", so a plain Debian stood in."
+            "No grains are known for ", (page.names(ids), "name"), ", so a plain Debian stood in."
         )
     if page.was_cut:
         hints.append(f"Some is left out: add {flag.format('full')}.")

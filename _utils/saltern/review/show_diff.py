@@ -72,7 +72,7 @@ def _verdict(report: Facts) -> Span:
 def _who(page: Page, ids: Sequence[str], total: int) -> str:
     if len(ids) == total > wording.NAMES_SHOWN:
         return f"all {total:,} minions"
-    return page.minions(ids)
+    return page.names(ids)
 
 
 def _problems(page: Page, title: Span, problems: Sequence[Facts], total: int) -> None:
@@ -95,7 +95,7 @@ def _group(page: Page, group: Facts, total: int) -> None:
         section = page.section((f"All {total:,} minions", "strong"))
     else:
         section = page.section(
-            (count(len(ids), "minion"), "strong"), ": ", (page.minions(ids), "name")
+            (count(len(ids), "minion"), "strong"), ": ", (page.names(ids), "name")
         )
     for change, names in (("added", group["states_gained"]), ("removed", group["states_lost"])):
         if names:

@@ -1,5 +1,6 @@
 """The story of a key, and the tree of a minion's files."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,11 +15,13 @@ _ACTIONS = {
     "set": ("sets it", "sets it to {value}"),
     "replace": ("overrides {earlier}", "overrides {previous} from {earlier} with {value}"),
     "merge": ("merges into it", "merges into it"),
-    "extend": ("adds to the list", "adds to the list {previous}: {value}"),
-    "reduce": ("takes from the list", "takes from the list {previous}: {value}"),
+    "extend": ("adds to the list", "extends {previous} to {value}"),
+    "reduce": ("takes from the list", "reduces {previous} to {value}"),
     "keep": ("gives way to {earlier}", "gives way to {previous} from {earlier}"),
     "remove": ("removes it", "removes {previous}"),
 }
+_VERBS = {"set": "sets", "replace": "overrides", "merge": "merges into", "extend": "adds to"}
+_VERBS |= {"reduce": "takes from", "keep": "gives way on", "remove": "removes"}
 _REASONS = {
     "config": "stack config",
     "ext_pillar": "external pillar",
@@ -95,22 +98,32 @@ def _layers(page: Page, report: Facts) -> None:
     numbers = {_place(layer): f"layer {number}" for number, layer in enumerate(layers, 1)}
     column = width(numbers)
     for number, layer in enumerate(layers, 1):
-        sides = {side: layer[side] for side in ("previous", "value") if side in layer}
-        is_brief = any(isinstance(value, dict) and value for value in sides.values())
-        action = _ACTIONS[layer["action"]][report["unmasked"] and not is_brief].format(
-            earlier=numbers[_place(layer["earlier"])] if "earlier" in layer else "an earlier value",
-            **{side: page.value(sides.get(side)) for side in ("previous", "value")},
-        )
+        label = f"{number}.".ljust(len(str(len(layers))) + 2)
+        action = _action(page, layer, numbers, report["unmasked"])
         where = f"{_place(layer):{column}}"
-        section.add(
-            f"{number}. ", (where, "place"), f"  {action} ", (f"({layer['strategy']})", "faint")
-        )
+        section.add(label, (where, "place"), f"  {action} ", (f"({layer['strategy']})", "faint"))
         for depth, step in enumerate(layer["loaded_by"]):
             at = f" at {_place(step)}" if step["file"] else ""
             start = "loaded by" if depth == 0 else "  through"
-            section.add((f"{' ' * len(str(number))}    {start} {_reason(step)}{at}", "faint"))
+            if at or step["why"] == "mapping":
+                section.add((f"{' ' * len(label)}  {start} {_reason(step)}{at}", "faint"))
     if report["found"] and layers[-1]["action"] == "remove":
         section.add("It stays: that source removed it from its own data, not from earlier pillars.")
+
+
+def _action(page: Page, layer: Facts, numbers: Mapping[str, str], unmasked: bool) -> str:
+    if layer.get("keys"):
+        verbs = defaultdict(list)
+        for name, action in layer["keys"].items():
+            verbs[_VERBS[action]].append(name)
+        return "; ".join(f"{verb} {page.names(names)}" for verb, names in verbs.items())
+    sides = {side: layer[side] for side in ("previous", "value") if side in layer}
+    earlier = numbers[_place(layer["earlier"])] if "earlier" in layer else "an earlier value"
+    brief, with_values = _ACTIONS[layer["action"]]
+    if not unmasked or any(isinstance(value, dict) and value for value in sides.values()):
+        return brief.format(earlier=earlier)
+    shown = {side: page.value(value) for side, value in sides.items()}
+    return with_values.format(earlier=earlier, **shown)
 
 
 def _reason(step: Facts) -> str:

@@ -10,11 +10,16 @@ import salt.utils.dictupdate
 
 from saltern.pillar import PillarError, failures
 from saltern.review import loaders
-from saltern.review.pillars import Pillars
+from saltern.review.pillars import NOBODY, Pillars
 from saltern.review.tree import Tree, top_file
 
 # A top file is rendered on the minion. Here it may only ask about what is known of that minion.
-_MODULES = ["config", "defaults", "grains", "match", "pillar", "slsutil"]
+_FUNCTIONS = {
+    "config": ("get", "option"),
+    "grains": ("equals", "filter_by", "get", "has_value", "item", "items"),
+    "match": ("compound", "filter_by", "glob", "grain", "grain_pcre", "ipcidr", "list", "pcre"),
+    "pillar": ("filter_by", "get", "item", "keys"),
+}
 
 State = tuple[str, str]
 
@@ -31,7 +36,8 @@ class Tops(salt.state.BaseHighState):
         self._reader: Pillars | None = None
         if any(os.path.isfile(f"{root}/{top}") for env in roots for root in roots[env]):
             # The pillar compiler's client and loaders read straight from a list of folders.
-            self._reader = Pillars({**opts, "whitelist_modules": _MODULES}, grains, tree.pillarenv)
+            self._reader = Pillars({**opts, "id": NOBODY}, grains, tree.pillarenv)
+            self._reader.offer_only(f"{m}.{name}" for m in _FUNCTIONS for name in _FUNCTIONS[m])
             self.client, self.avail = self._reader.client, self._reader.avail
         loaders.Namespace().enter()
         self._classifiers = salt.loader.tops(tree.opts) if tree.opts.get("master_tops") else {}

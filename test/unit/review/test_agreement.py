@@ -2,7 +2,7 @@
 
 import pytest
 
-from saltern.review import fleet, served, tree, workers
+from saltern.review import fleet, served, tree, values, workers
 from saltern.review.compiler import Compiler
 from support import fleet as generated
 from support.review import Master
@@ -109,6 +109,15 @@ def test_a_generated_fleet_gets_what_salt_compiles(tmp_path, dialect):
     real = [master.served(minion) for minion in minions]
     assert all(len(pillar) > 10 for pillar in real)
     assert reviewed(master, "files") == real
+
+    # Each value is blamed on a line that really sets it.
+    report = master.explain(next(iter(minions)), "shared0")
+    for leaf in report["below"]:
+        *_, name = key = ("shared0", *leaf["key"].split(":"))
+        line = (tmp_path / leaf["file"]).read_text().splitlines()[leaf["line"] - 1]
+        assert leaf["value"] == values.dig(real[0], key)
+        assert line.strip().startswith(f"{name}:")
+        assert name != "timeout" or line.endswith(f" {leaf['value']}")
 
 
 def test_no_question_writes_to_the_masters_cache(tmp_path):

@@ -214,6 +214,25 @@ def test_a_state_top_file_that_does_not_work(tmp_path, top, line):
     assert places(found(report, "broken")) == [f"states/top.sls:{line}"]
 
 
+def test_a_state_top_file_sees_each_minions_own_grains_and_pillar(tmp_path):
+    files = {
+        "pillar/top.sls": "base: {'*': [a]}",
+        "pillar/a.sls": "name: {{ grains.id }}",
+        "states/top.sls": """
+            {% from 'names.jinja' import prefix %}
+            base:
+              '*': [{{ prefix }}{{ salt['pillar.get']('name') }}-{{ salt.grains.get('cpus') }}]
+              'name:web2': [{match: pillar}, by-pillar]
+              'I@name:web1': [{{ 'by-id' if salt['match.glob']('web1') else 'other' }}]
+            """,
+        "states/names.jinja": "{% set prefix = 'x' %}",
+    }
+    errors = Master(tmp_path, files).check()["errors"]
+    given = {error["message"].split("'")[1]: error["minions"] for error in errors}
+    own = {"xdb1-8": ["db1"], "xweb1-2": ["web1"], "xweb2-4": ["web2"]}
+    assert given == {**own, "by-pillar": ["web2"], "by-id": ["web1"]}
+
+
 def test_reclass_applications_and_unused_classes(tmp_path):
     files = {f"r/nodes/{minion}.yml": "classes: [web]" for minion in (*MINIONS, "retired")}
     files |= {"r/classes/web.yml": "applications: [app, gone]", "r/classes/old.yml": ""}
@@ -225,6 +244,16 @@ def test_reclass_applications_and_unused_classes(tmp_path):
     assert [error["message"] for error in report["errors"]] == ["there is no SLS 'gone'."]
     unused = [each["file"] for each in report["warnings"]]
     assert unused == ["r/classes/old.yml", "r/nodes/retired.yml"]
+
+
+def test_what_reclass_reads_otherwise_than_salt(tmp_path):
+    node = "parameters:\n  mode: 0644\n  quoted: '0644'\n  a: 1\n  a: 2\n  l: [{b: 1}, {b: 2}]"
+    files = {"r/nodes/m.yml": f"{node}\nclasses: [c]", "r/classes/c.yml": "environment: lab"}
+    source = {"reclass": {"inventory_base_uri": "ROOT/r"}}
+    master = Master(tmp_path, files, {"m": {"os": "X"}}, ext_pillar=[source])
+    assert master.served("m")["mode"] == 420
+    expected = ["r/classes/c.yml:1", "r/nodes/m.yml:2", "r/nodes/m.yml:5"]
+    assert places(found(master.check(), "quirk")) == expected
 
 
 def test_many_minions_are_shared_among_workers_and_none_is_lost(tmp_path):

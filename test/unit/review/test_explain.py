@@ -152,6 +152,13 @@ def test_a_mapping_names_the_winner_of_each_key_below_it(master):
     }
 
 
+def test_a_layer_of_a_mapping_names_the_keys_that_it_touched(master):
+    text = show.render(master.explain("web1", "app", unmask=False))
+    assert "tower/site.sls:3           adds to users; sets url, tls (merge-last)" in text
+    assert "tower/roles/cleanup.sls:1  removes legacy (remove)" in text
+    assert text.endswith("\n\nValues are hidden: add --unmask.")
+
+
 def test_references_are_followed_to_the_end(master):
     report = master.explain("web1", "app:url")
     assert report["value"] == "https://www.example.org/"
