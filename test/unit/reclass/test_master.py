@@ -91,14 +91,16 @@ def test_the_minion_may_choose_the_environment_only_if_allowed(site, master):
 def test_nodegroups_match_their_members_exactly(site, tmp_path):
     odd = ["a,b", "c or *", "d(1)", "not", "wéb"]
     site.write({f"nodes/{name}.yml": "classes: [web]" for name in [*odd, "w.1", "keyless.1"]})
-    site.write({"nodes/broken.yml": "classes: [gone]"}, web="classes: [base]", base="", db="")
+    site.write(
+        {"nodes/broken.yml": "classes: [gone]"}, web="classes: [base]", base="", db="", spare=""
+    )
     accepted = [*odd, "w.1", "db1", "a", "keylessx1", "broken"]
     options = site.options(class_mappings=["db* db"], ignore_node_notfound=True)
     written = {"root_dir": str(tmp_path), "id": "master", "interface": "127.0.0.1"}
     (tmp_path / "master").write_text(json.dumps(written | {"master_tops": {"reclass": options}}))
     opts = salt.config.master_config(str(tmp_path / "master"))
     opts["nodegroups"] = reclass.nodegroups(opts, accepted)
-    assert list(opts["nodegroups"]) == ["base", "db", "web"]
+    assert list(opts["nodegroups"]) == ["base", "db", "spare", "web"]
     keys = Path(opts["pki_dir"]) / "minions"
 
     def members(name):
@@ -109,6 +111,7 @@ def test_nodegroups_match_their_members_exactly(site, tmp_path):
     write_tree(keys, dict.fromkeys(accepted, "key"))
     assert members("base") == (sorted([*odd, "w.1"]), [])
     assert members("db") == (["db1"], [])
+    assert members("spare") == ([], [])
     write_tree(keys, {"keyless.1": "key"})
     assert "keyless.1" in members("web")[0]
 

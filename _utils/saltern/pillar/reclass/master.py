@@ -59,6 +59,8 @@ def nodegroups(opts: Mapping[str, Any], accepted: Iterable[str]) -> dict[str, st
     members: dict[str, set[str]] = defaultdict(set)
     for options in configured(opts):
         storage = open_inventory(Request("", {}, opts, {}), options, "base").storage
+        # Salt's command line crashes on an unknown nodegroup, so an unused class has one too.
+        members |= {name: set() for name in storage.classes.paths() if name not in members}
         names = set(storage.nodes.paths())
         for name in names | minions if storage.settings.ignore_node_notfound else names:
             try:
@@ -78,7 +80,7 @@ def _target(names: set[str], accepted: set[str]) -> str:
     patterns = [re.sub(r"[^\w-]", _escape, name) for name in sorted(names - listed)]
     words = [f"L@{','.join(sorted(listed))}"] if listed else []
     words += [f"E@^(?:{'|'.join(patterns)})$"] if patterns else []
-    return " or ".join(words)
+    return " or ".join(words) or "E@^$"
 
 
 def _escape(character: re.Match[str]) -> str:
