@@ -22,7 +22,7 @@ _MARK = f"<{os.urandom(8).hex()}:"
 _SLOT = re.compile(rf"{_MARK}(\d+)>")
 _POSITION = re.compile(r"\d+(?==)")
 
-_by_source: Cache[CodeType] = Cache(10)
+_by_source: Cache[CodeType] = Cache(6)
 _by_tags: Cache[tuple[CodeType, str]] = Cache(6)
 _serial = itertools.count()
 

@@ -1,8 +1,10 @@
 """Jinja, compiled once per text. Variables and imported modules never outlive a Scope."""
 
 import copy
+import functools
 import os
 from collections.abc import Callable, MutableMapping, Sequence
+from types import CodeType
 from typing import Any
 
 import jinja2
@@ -10,8 +12,14 @@ import salt.utils.data
 from jinja2.loaders import split_template_path
 
 from saltern.pillar import documents, failures, files, jinja_code, limits
+from saltern.pillar.cache import Cache
 from saltern.pillar.errors import PillarError
 from saltern.pillar.trace import Trace
+
+_LOADING = {"get_template", "select_template", "get_or_select_template"}
+
+# A template that imports nothing holds no state, so all scopes can share it.
+_self_contained: Cache[jinja2.Template] = Cache(8)
 
 
 def with_cached_yaml(environment: jinja2.Environment) -> jinja2.Environment:
@@ -43,19 +51,16 @@ class Scope(jinja2.BaseLoader):
         self.imported: list[str] = []
         self._shared, self._folders, self._trace = shared, folders, trace
         self._files: dict[str, str] = {}
-        self._environment: Any = copy.copy(shared)
-        self._environment.globals = {**shared.globals, **variables}
-        self._environment.loader = self
-        self._environment.cache = {}
-        if relative:
-            vars(self._environment)["join_path"] = _join_relative
+        self._globals, self._relative = {**shared.globals, **variables}, relative
 
     def render(self, source: str, path: str, variables: dict[str, Any] | None = None) -> str:
         """Render the text of a file. Imported templates do not see these variables."""
         try:
-            template = self._template(source, path, self._environment.globals)
+            template = _self_contained.get((self._shared, source)) or self._main(source, path)
+            self._files[template.filename or ""] = path
+            names = {**self._globals, **variables} if variables else self._globals
             pieces, size = [], 0
-            for piece in template.root_render_func(template.new_context(variables)):
+            for piece in template.root_render_func(template.new_context(names, shared=True)):
                 pieces.append(piece)
                 size += len(piece)
                 if size > limits.FILE_SIZE:
@@ -78,18 +83,38 @@ class Scope(jinja2.BaseLoader):
                 self.imported.append(source)
                 if self._trace:
                     self._trace.loaded(os.path.normpath(path), "import", name)
-                return self._template(source, path, globals or {}, name)
+                code = self._code(source, path, name)
+                return jinja2.Template.from_code(environment, code, globals or {})
         raise jinja2.TemplateNotFound(name)
 
-    def _template(
-        self, source: str, path: str, variables: MutableMapping[str, Any], name: str | None = None
-    ) -> jinja2.Template:
+    def _main(self, source: str, path: str) -> jinja2.Template:
+        code = self._code(source, path, None)
+        if _imports(code):
+            return jinja2.Template.from_code(self._environment, code, self._globals)
+        template = jinja2.Template.from_code(self._shared, code, {})
+        return _self_contained.put((self._shared, source), template, 8000 + 3 * len(source))
+
+    def _code(self, source: str, path: str, name: str | None) -> CodeType:
         try:
             code = jinja_code.of(self._shared, source, name)
         except jinja2.TemplateSyntaxError as error:
             raise failures.explain(error, path) from None
         self._files[code.co_filename] = path
-        return jinja2.Template.from_code(self._environment, code, variables)
+        return code
+
+    @functools.cached_property
+    def _environment(self) -> jinja2.Environment:
+        """An environment whose imported modules, and their state, are this scope's alone."""
+        own = copy.copy(self._shared)
+        own.globals, own.loader, own.cache = self._globals, self, {}
+        if self._relative:
+            vars(own)["join_path"] = _join_relative
+        return own
+
+
+def _imports(code: CodeType) -> bool:
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return not _LOADING.isdisjoint(code.co_names) or any(map(_imports, inner))
 
 
 def _join_relative(name: str, parent: str | None) -> str:

@@ -48,6 +48,7 @@ class _Compiler:
         self.renderer = Renderer(request, self.tower, self.references)
         self._loaded: set[str] = set()
         self._depth = 0
+        self._every_sls = request.opts.get("salt_tower.include_directory_mode") == "all-sls"
 
     def run(self, top: str) -> None:
         path = self.request.resolve(top)
@@ -166,8 +167,7 @@ class _Compiler:
             pattern = paths.with_literal_id(name, self.request.minion_id)
             if found := _existing(files.glob(folder, pattern)):
                 return found
-        every_sls = self.request.opts.get("salt_tower.include_directory_mode") == "all-sls"
-        if every_sls and (found := _existing(files.glob(path, "*.sls"))):
+        if self._every_sls and (found := _existing(files.glob(path, "*.sls"))):
             return found
         for candidate in (path, f"{path}.sls", f"{path}/init.sls"):
             if (source := files.read(candidate)) is not None:

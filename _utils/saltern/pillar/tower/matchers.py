@@ -104,7 +104,7 @@ def _data_test(pattern: str, delimiter: str, *, regex: bool) -> Callable[[Any], 
 
     def test(data: Any) -> bool:
         for key, rest, fits in readings:
-            value = traverse(data, key, ())
+            value = data[key] if key in data and ":" not in key else traverse(data, key, ())
             if isinstance(value, dict) and value and (rest == "*" or rest in value):
                 return True
             for item in value if isinstance(value, (dict, list, tuple)) else (value,):

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 # What Salt derives from the name of an SLS, which a tower file does not have.
 _NO_SLS = dict.fromkeys(("sls", "tpldot", "slspath", "slsdotpath", "slscolonpath", "sls_path"), "")
 
+# Texts that are known to need nothing but a YAML parser.
+_static: Cache[bool] = Cache(4)
 _programs: Cache[CodeType] = Cache(2)
 
 
@@ -51,6 +53,11 @@ class Renderer:
         self.open: list[Page] = []
         self._count = self._included_size = 0
         self._settings = salt_jinja.settings(request.opts)
+        self._keeps_plain_text = salt_jinja.keeps_plain_text(self._settings)
+        self._inventory = request.opts.get("salt_tower.enable_inventory")
+        self._saltenv = (
+            tower.env if request.opts.get("salt_tower.unstable_enable_saltenv") else None
+        )
 
     def render(self, page: Page, default: str = renderers.DEFAULT_PIPE) -> Any:
         """The file's data or text, which the caller owns."""
@@ -61,6 +68,10 @@ class Renderer:
         if len(self.open) > limits.INCLUDE_DEPTH:
             cause = f"files include each other in a circle, or over {limits.INCLUDE_DEPTH} deep"
             raise PillarError(cause, page.file)
+        usual = default == renderers.DEFAULT_PIPE and self._keeps_plain_text
+        if usual and _static.get(source):
+            page.yaml, page.simple = source, True
+            return documents.parse(source, page.file)
         if not source or source.isspace():
             return {}
         if source.startswith("#!") and not source.startswith("#!/"):
@@ -71,6 +82,8 @@ class Renderer:
             for name, arguments in _pipe(default):
                 page.simple = False
                 data = self._step(name, arguments, data, page)
+            if usual and page.simple and _is_static(source):
+                _static.put(source, True, len(source))
             return data
         except Exception as error:
             raise failures.explain(error, page.file) from None
@@ -101,7 +114,8 @@ class Renderer:
         source, settings = salt_jinja.with_header(source, self._settings)
         if is_plain(source) and salt_jinja.keeps_plain_text(settings):
             return source
-        folder, name = os.path.split(page.file)
+        context = self._context(page)
+        folder, name = context["tmpldir"], page.file.rpartition("/")[2]
         variables = {
             **self._arguments(page),
             **_NO_SLS,
@@ -110,7 +124,7 @@ class Renderer:
             "tplpath": page.file,
             "tplfile": name,
             "tpldir": ".",
-            **self._context(page),
+            **context,
         }
         opts, folders = self.request.opts, [folder]
         if page.why == "tag":
@@ -225,14 +239,13 @@ class Renderer:
 
     def _arguments(self, page: Page) -> dict[str, Any]:
         request = self.request
-        saltenv = self.tower.env if request.opts.get("salt_tower.unstable_enable_saltenv") else None
         return {
             "grains": request.grains,
             "opts": request.opts,
             "pillar": self.tower,
             "tower": self.tower,
             "minion_id": request.minion_id,
-            "saltenv": "base" if page.why == "tag" else saltenv,
+            "saltenv": "base" if page.why == "tag" else self._saltenv,
             "_pillar_rend": True,
         }
 
@@ -244,7 +257,7 @@ class Renderer:
             "env": self.tower.env,
             "render": functools.partial(self._render_for_template, page),
         }
-        if self.request.opts.get("salt_tower.enable_inventory"):
+        if self._inventory:
             own["inventory"] = Inventory(self.tower)
         # The context of an `!include` may hide these names; that of `render` may not.
         names = {**own, **page.context} if page.why == "tag" else {**page.context, **own}
@@ -270,6 +283,11 @@ def _pipe(shebang: str) -> tuple[tuple[str, str], ...]:
     steps = salt.template.OLD_STYLE_RENDERERS.get(shebang, shebang).split("|")
     parts = (step.strip().partition(" ") for step in steps)
     return tuple((name, arguments.strip()) for name, _, arguments in parts)
+
+
+def _is_static(source: str) -> bool:
+    own_rules = source.startswith(("#!", "#jinja2:"))
+    return is_plain(source) and not own_rules and not documents.has_tags(source)
 
 
 def _text(data: Any) -> str:
