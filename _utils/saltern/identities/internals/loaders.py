@@ -9,6 +9,7 @@ from typing import Any
 import salt.loader
 import salt.loader.lazy
 
+from saltern.errors import SalternError
 from saltern.identities import policy
 from saltern.platforms import InvalidPlatform, Minion, declared_by, refused_state
 
@@ -121,9 +122,11 @@ class Loaders:
         synced = (opts["extension_modules"], *opts["module_dirs"])
         self.utils = salt.loader.utils(opts, file_client=files, **named)
         outer = salt.loader.minion_mods(opts, utils=self.utils, file_client=files, **named)
-        self.functions = Confined.take_over(
-            vars(outer).get("_dunder_salt", outer), "module", synced
-        )
+        # Salt makes two loaders: one for jobs, and the one that modules know as `__salt__`.
+        inner = outer.pack.get("__salt__", outer)
+        if inner.pack_self != "__salt__":
+            raise SalternError("The hub cannot confine the modules of this release of Salt")
+        self.functions = Confined.take_over(inner, "module", synced)
         self.serializers = salt.loader.serializers(opts, **named)
         states = salt.loader.states(
             opts, self.functions, self.utils, self.serializers, file_client=files, **named
