@@ -7,7 +7,7 @@ import pytest
 import salt.version
 import yaml
 
-from support import REPO
+from support import REPO, eventually
 from support.manual import examples
 from support.sandbox import Sandbox
 from support.site import commit_all
@@ -58,8 +58,10 @@ def test_pillar_top_and_both_kinds_of_target(sandbox):
         "states/says.sls": SAYS % "Base.",
     }
     deploy(sandbox, "main", files)
-    assert answering(sandbox, "-I", "__reclass__:classes:speaker") == {"salt": True}
     assert answering(sandbox, "-N", "speaker") == {"salt": True}
+    # The deploy alone has the minion fetch its pillar, but does not wait until it has.
+    eventually(lambda: sandbox.salt("match.pillar", "__reclass__:classes:speaker"))
+    assert answering(sandbox, "-I", "__reclass__:classes:speaker") == {"salt": True}
     assert "No minions matched" in answering(sandbox, "-I", "__reclass__:classes:salt_minion")
     assert "No minions matched" in answering(sandbox, "-N", "salt_minion")
     assert sandbox.salt("state.show_top") == {"base": ["salt.minion", "salt.master", "says"]}
