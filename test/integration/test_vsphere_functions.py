@@ -93,8 +93,16 @@ def test_a_highstate_reads_in_bulk(sim, estate):
     assert [results(report[host])["esxi_ntp"] for host in IDS] == [None] * 3
     assert writes(sim.calls()) == {}
 
-    for run in estate.call("vc1.esxi.*", "state.apply", timeout=300).values():
-        assert set(results(run).values()) == {True}, run
+    remedy = estate.call(IDS[0], "state.apply")[IDS[0]]
+    assert set(results(remedy).values()) == {True}, remedy
+    # The parent brings the others into line with the same states, which is quicker.
+    high = {}
+    for low in estate.call(IDS[0], "state.show_lowstate")[IDS[0]]:
+        skipped = ("__", "state", "fun", "order")
+        arguments = [{key: low[key]} for key in low if not key.startswith(skipped)]
+        high[low["__id__"]] = {low["state"]: [low["fun"], *arguments, {"all_hosts": True}]}
+    run = estate.call("vc1", "state.high", json.dumps(high), timeout=300)["vc1"]
+    assert set(results(run).values()) == {True}, run
 
     sim.calls()
     runs = estate.call("vc1.esxi.*", "state.apply", timeout=300)

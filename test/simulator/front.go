@@ -29,6 +29,7 @@ type rule struct {
 	On        string  // only for the object of this name, or one of its managers
 	Times     int     // 0 is for ever
 	Fault     string  // refuse the call with this message
+	Cause     string  // and with this as its detail
 	TaskFault string  `json:"task_fault"` // let the task fail with this message
 	Delay     float64 // seconds before the answer
 	TaskDelay float64 `json:"task_delay"` // seconds for which the task runs
@@ -160,7 +161,9 @@ func (f *front) answer(w *httptest.ResponseRecorder, r *http.Request, call *simu
 		delete(f.sessions, cookie.Value)
 		f.stock.ServeHTTP(w, r)
 	case active.Fault != "":
-		writeFault(w, refuse(&types.SystemError{Reason: active.Fault}, active.Fault))
+		failure := &types.PlatformConfigFault{}
+		failure.FaultMessage = []types.LocalizableMessage{{Key: "cause", Message: active.Cause}}
+		writeFault(w, refuse(failure, active.Fault))
 	case active.TaskFault != "":
 		writeResult(w, call, finishedTask(call, nil, refuse(&types.SystemError{}, active.TaskFault)))
 	case active.TaskDelay != 0:

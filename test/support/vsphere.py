@@ -67,6 +67,8 @@ class Minion:
                 loader.pack[dunder].update(values)
 
     def use(self, config):
+        """Begin anew, with this as the pillar's `saltext.vmware`."""
+        self._runs[True].states.pack["__context__"].clear()
         self.set("__pillar__", **{"saltext.vmware": config})
 
     def call(self, function, /, *args, **kwargs):

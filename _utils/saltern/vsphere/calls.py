@@ -118,6 +118,8 @@ def _state(
 ) -> dict[str, Any]:
     name = kwargs.get("name", args[0] if args else "")
     test, on_identity = bool(caller.opts.get("test")), caller.hub.current() is not None
+    # What the earlier states of a test run would have brought about.
+    previewed = caller.context.setdefault("saltern.vsphere.previewed", set()) if test else set()
     try:
         request = public.bind(args, kwargs, on_identity=on_identity)
         results = _each(
@@ -126,24 +128,33 @@ def _state(
             lambda target: changes.carry_out(operation(target, **request.arguments), test=test),
         )
     except SalternError as error:
-        return {"name": name, "result": False, "changes": {}, "comment": str(error)}
+        result, comment = _failure([("", error)], previewed)
+        return {"name": name, "result": result, "changes": {}, "comment": comment}
     outcomes = {
         key: changes.Outcome(error=result) if isinstance(result, SalternError) else result
         for key, result in results.items()
     }
     changed = {key: wire.plain(one.changes) for key, one in outcomes.items() if one.changes}
-    errors = [f"{key}: {one.error}" for key, one in outcomes.items() if one.error]
+    for key, one in outcomes.items():
+        previewed.update((key, setting) for setting, value in one.new.items() if value is True)
     if on_identity or request.single:
         what, changed = name, next(iter(changed.values()), {})
     else:
         what = f"{len(changed) or len(outcomes)} of {len(outcomes)} {NOUNS[public.form.kind]}s"
     verdict = ("would be changed" if test else "changed") if changed else "already as wanted"
-    return {
-        "name": name,
-        "result": False if errors else None if test and changed else True,
-        "changes": changed,
-        "comment": "\n".join(errors) or f"{what}: {verdict}",
-    }
+    result, comment = None if test and changed else True, f"{what}: {verdict}"
+    if errors := [(f"{key}: ", one.error) for key, one in outcomes.items() if one.error]:
+        result, comment = _failure(errors, previewed)
+    return {"name": name, "result": result, "changes": changed, "comment": comment}
+
+
+def _failure(
+    errors: list[tuple[str, SalternError]], previewed: set[tuple[str, str]]
+) -> tuple[bool | None, str]:
+    comment = "\n".join(f"{prefix}{error}" for prefix, error in errors)
+    if all(isinstance(e, changes.NotYet) and e.awaits in previewed for _, e in errors):
+        return None, f"An earlier state would change this, so there is no preview:\n{comment}"
+    return False, comment
 
 
 def _each(request: Request, caller: Caller, work: Callable[[Target], Any]) -> dict[str, Any]:

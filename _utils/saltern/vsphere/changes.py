@@ -7,6 +7,14 @@ from typing import Any
 from saltern.errors import SalternError
 
 
+class NotYet(SalternError):
+    """A failure that an earlier state would have averted by making `key` true for `name`."""
+
+    def __init__(self, message: str, name: str, key: str):
+        super().__init__(message)
+        self.awaits = (name, key)
+
+
 @dataclass(frozen=True)
 class Change:
     old: Mapping[str, Any]

@@ -258,5 +258,8 @@ def _put(config: dict[str, Any], path: str, value: Any) -> None:
 
 
 def _reconfigure(cluster: Target, name: str, config: Mapping[str, Any]) -> None:
-    spec = {"_type": "ClusterConfigSpecEx", name: config}
+    # The rest stays as it is, and holds deprecated fields that may contradict the change.
+    current = _part(cluster, name)
+    changed = {key: value for key, value in config.items() if value != current.get(key)}
+    spec = {"_type": "ClusterConfigSpecEx", name: changed}
     cluster.write("ReconfigureComputeResource_Task", spec=spec, modify=True)

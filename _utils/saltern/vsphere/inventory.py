@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from saltern.errors import SalternError, suggestion
+from saltern.vsphere.changes import NotYet
 from saltern.vsphere.session import Properties, Session
 from saltern.vsphere.wire import Fault, Ref
 
@@ -129,7 +130,9 @@ class Inventory:
                 )
             if not found and not (optional and level == kind):
                 hint = suggestion(name, (node.name for node in self.within(level, outer)))
-                raise SalternError(f"There is no {noun} {name!r}{describe(outer)}.{hint}")
+                raise NotYet(
+                    f"There is no {noun} {name!r}{describe(outer)}.{hint}", name, "present"
+                )
             outer[level] = name
         return self.within(kind, filters)
 

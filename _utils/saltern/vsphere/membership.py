@@ -7,7 +7,7 @@ from saltern.errors import SalternError
 from saltern.vsphere import config, inventory
 from saltern.vsphere.changes import Plan, creation, removal, step
 from saltern.vsphere.inventory import CLUSTER, DATACENTER, HOST
-from saltern.vsphere.modes import MAINTENANCE
+from saltern.vsphere.modes import MAINTENANCE, not_in_maintenance
 from saltern.vsphere.target import CONNECTION, Target
 from saltern.vsphere.transport import with_colons
 from saltern.vsphere.wire import Fault
@@ -37,7 +37,7 @@ def plan_move(host: Target, cluster_name: str) -> Plan:
     if current and current.ref == cluster.ref:
         return []
     if current and _is_in_service(host):
-        raise SalternError(f"it must be in maintenance mode to leave {current.name}")
+        raise not_in_maintenance(host, f", so it cannot leave {current.name}")
     return step(
         "cluster",
         current and current.name,
@@ -54,7 +54,7 @@ def plan_removal(host: Target, force: bool) -> Plan:
     if vms and not force:
         raise SalternError(f"it holds {len(vms)} VMs; move them, or pass force=True")
     if in_service and not force:
-        raise SalternError("it is neither in maintenance mode nor disconnected; or pass force=True")
+        raise not_in_maintenance(host, "; enter that, disconnect it, or pass force=True")
 
     def make() -> None:
         if in_service:

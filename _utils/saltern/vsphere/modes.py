@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from typing import Any, Literal
 
 from saltern.errors import SalternError
-from saltern.vsphere.changes import Change, Plan, step
+from saltern.vsphere.changes import Change, NotYet, Plan, step
 from saltern.vsphere.target import CONNECTION, Target
 
 PowerAction = Literal["reboot", "shutdown", "standby", "poweron"]
@@ -22,6 +22,10 @@ _GRACE_SECONDS = 30
 
 def maintenance_report(inside: bool) -> dict[str, Any]:
     return {"maintenanceMode": "inMaintenance" if inside else "normal"}
+
+
+def not_in_maintenance(host: Target, advice: str) -> NotYet:
+    return NotYet(f"it is not in maintenance mode{advice}", host.name, "maintenance_mode")
 
 
 def plan_maintenance(
@@ -130,4 +134,4 @@ def _time(text: str) -> datetime:
 def _require_maintenance(host: Target, force: bool) -> None:
     # vSphere checks this again when the time comes, unless it is forced.
     if not host.get(MAINTENANCE) and not force:
-        raise SalternError("it is not in maintenance mode; enter that first, or pass force=True")
+        raise not_in_maintenance(host, "; enter that first, or pass force=True")

@@ -1,5 +1,6 @@
 """What the proxy needs of vSphere: discovery, a ping, and the batch for a job."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -40,6 +41,9 @@ class Provider:
         kinds = DEFAULT_KINDS if block.get("kinds") is None else block["kinds"]
         self._kinds = {_kind(name, "kinds") for name in _texts(kinds, "kinds")}
         self._include, self._exclude = _patterns(block, "include"), _patterns(block, "exclude")
+        # Jobs are forked from here: import pyvmomi once for all. Its absence shows at first use.
+        with contextlib.suppress(SalternError):
+            wire.schema()
 
     def discover(self) -> list[Found]:
         paths = {kind: names for kind, names in grains.PATHS.items() if kind in self._kinds}

@@ -22,6 +22,7 @@ class Selection:
     kind: str
     filters: Filters
     profile: str | None = None
+    writes: bool = False
     # The object that is named need not exist.
     optional: bool = False
     # Only a vCenter can do it, so a host's own login is of no use.
@@ -54,7 +55,8 @@ def on_minion(
         return [Target(batch, batch.session.root, batch.session.login.host)]
     tree = batch.inventory(vms=wanted.kind == VM)
     nodes = tree.select(wanted.kind, wanted.filters, optional=wanted.optional)
-    if not nodes and wanted.kind == HOST and wanted.filters and not wanted.optional:
+    must_match = (wanted.filters or wanted.writes) and not wanted.optional
+    if not nodes and wanted.kind == HOST and must_match:
         raise SalternError(f"There is no host{inventory.describe(wanted.filters)}")
     if wanted.label is not None and tree.named(wanted.kind, wanted.label):
         nodes = [node for node in nodes if node.is_called(wanted.label)]

@@ -22,7 +22,8 @@ from saltern.vsphere.wire import Fault, Ref
 SERVICE_INSTANCE = Ref("ServiceInstance", "ServiceInstance")
 _FORMAT = 1
 _MAX_BACKOFF_DOUBLINGS = 4
-_PAGE = 1000
+# A page must be read and decoded within one request's deadline.
+_PAGE = 250
 _READS = ("Retrieve", "Query", "CurrentTime")
 
 Properties = dict[Ref, dict[str, Any]]

@@ -128,7 +128,9 @@ class Public:
         profile = arguments.check(given.get("profile"), _Text, "profile")
         named = bool(form.leading) and names.get(form.leading[0]) is not None
         return Request(
-            Selection(form.kind, filters, profile, form.optional, form.needs_vcenter, label),
+            Selection(
+                form.kind, filters, profile, form.writes, form.optional, form.needs_vcenter, label
+            ),
             own,
             form.kind == ROOT or (named and not form.many),
             given.get("service_instance"),

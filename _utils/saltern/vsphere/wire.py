@@ -41,7 +41,7 @@ class Fault(SalternError):
 
     def __init__(self, kind: str, message: str = "", details: Mapping[str, str] | None = None):
         self.kind, self.details = kind, details or {}
-        super().__init__(message if message and kind not in message else kind)
+        super().__init__(message or kind)
 
 
 @functools.cache
@@ -160,7 +160,10 @@ def _fault(detail: Element | None, message: str | None) -> Fault:
         return Fault("ServerFault", message or "")
     kind = detail.get(_XSI_TYPE) or detail.tag.removeprefix(_TAG).removesuffix("Fault")
     details = {child.tag.removeprefix(_TAG): child.text or "" for child in detail}
-    return Fault(kind.rpartition(":")[2], message or "", details)
+    # A host's faults say little more than "an error occurred", and give the cause here.
+    causes = (cause.text for cause in detail.iterfind(f"{_TAG}faultMessage/{_TAG}message"))
+    parts = dict.fromkeys(filter(None, (message, *causes)))
+    return Fault(kind.rpartition(":")[2], " ".join(parts), details)
 
 
 def _localized_fault(element: Element) -> Fault:

@@ -95,6 +95,32 @@ def test_a_state_reports_what_it_did_before_a_failure(sim, minion):
     assert state["changes"] == {H0: {"old": {"running": False}, "new": {"running": True}}}
 
 
+def test_a_fault_comes_with_its_cause(sim, minion):
+    sim.inject("StartService", fault="An error occurred.", cause="The port is taken.")
+    error = minion.call("vmware_esxi.service_start", "ssh", host_name=H0)[H0]["error"]
+    assert error == f"{H0}: An error occurred. The port is taken."
+
+
+def test_a_preview_counts_on_the_earlier_states(minion):
+    def preview(function, name, **arguments):
+        return minion.apply(f"vmware_{function}", name, test=True, **arguments)["result"]
+
+    assert preview("cluster.present", "prod", datacenter_name="ams") is False
+    assert preview("datacenter.present", "ams") is None
+    assert preview("cluster.present", "prod", datacenter_name="ams") is None
+    assert preview("cluster.present", "prod", datacenter_name="typo") is False
+    assert preview("esxi.maintenance_mode", H0, enter_maintenance_mode=True) is None
+    assert preview("esxi.power_state", H0, power="shutdown") is None
+    assert preview("esxi.power_state", H1, power="shutdown") is False
+
+
+def test_all_hosts_of_none_is_an_error(minion):
+    minion.call("vmware_cluster.delete", CLUSTER, force=True)
+    assert minion.call("vmware_esxi.list_hosts") == []
+    with pytest.raises(SalternError, match="There is no host"):
+        minion.call("vmware_esxi.service_stop", "ssh", all_hosts=True)
+
+
 def test_a_states_name_is_the_host_unless_the_hosts_are_given_otherwise(minion):
     def preview(function, name, **arguments):
         return minion.apply(f"vmware_esxi.{function}", name, test=True, **arguments)

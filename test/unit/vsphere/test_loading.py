@@ -55,7 +55,7 @@ def test_the_reference_is_whole(loaded_minion):
 
 def test_the_manuals_table_lists_everything(loaded_minion):
     listed = {"functions": set(), "states": set()}
-    for row in re.findall(r"^\| `vmware_.*", (REPO / PAGE).read_text(), re.M):
+    for row in re.findall(r"^\| `vmware_\w+` .*", (REPO / PAGE).read_text(), re.M):
         (module,), reads, changes, states = (re.findall(r"`(\w+)`", c) for c in row.split("|")[1:5])
         listed["functions"] |= {f"{module}.{name}" for name in reads + changes}
         listed["states"] |= {f"{module}.{name}" for name in states}
