@@ -1,16 +1,21 @@
 """What a deployment tells the running master and its minions."""
 
 import socket
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import salt.client
 import salt.exceptions
+import salt.utils.args
 import salt.utils.event
 import salt.utils.minions
 
 from saltern.deploy.site import BASE
+
+WAIT_SECONDS = 30
+SILENCE_SECONDS = 10
 
 
 def local_address(opts: Mapping[str, Any]) -> str:
@@ -45,7 +50,7 @@ def fire(opts: Mapping[str, Any], events: Iterator[tuple[str, dict[str, Any]]]) 
 
 
 def refresh_pillar(opts: Mapping[str, Any], envs: list[str]) -> bool:
-    """Ask the minions of these environments to fetch their pillar. Return whether they were."""
+    """Have the minions of these environments fetch their pillar. Return whether they were asked."""
     if not master_is_up(opts):
         return False
     targets = [("*", "glob")] if BASE in envs else [(f"pillarenv:{env}", "grain") for env in envs]
@@ -54,7 +59,19 @@ def refresh_pillar(opts: Mapping[str, Any], envs: list[str]) -> bool:
         for target, kind in targets:
             if known.check_minions(target, kind, greedy=False)["minions"]:
                 with salt.client.get_local_client(mopts=opts) as client:
-                    client.pub(target, "saltutil.refresh_pillar", tgt_type=kind, timeout=15)
+                    _ask_and_wait(client, target, kind)
     except salt.exceptions.SaltException:
         return False
     return True
+
+
+def _ask_and_wait(client: Any, target: str, kind: str) -> None:
+    """Wait, so that `salt -I` is right after a deploy; but not for long, since minions are down."""
+    wait = salt.utils.args.condition_input([], {"wait": True})
+    job = client.pub(target, "saltutil.refresh_pillar", wait, kind, timeout=15, listen=True)
+    waiting, deadline = set(job.get("minions") or ()), time.monotonic() + WAIT_SECONDS
+    while waiting and time.monotonic() < deadline:
+        answer = client.event.get_event(SILENCE_SECONDS, f"salt/job/{job['jid']}/ret/")
+        if not answer:
+            return
+        waiting.discard(answer.get("id"))
