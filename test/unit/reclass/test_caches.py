@@ -82,6 +82,10 @@ def test_a_query_merges_only_the_nodes_that_changed(site, examined):
     site.write(one="[")
     with pytest.raises(PillarError, match=r"one\.yml"):
         step()
+    examined.clear()
+    assert site.parameters(inventory_ignore_failed_node=True)["q"] == {"a": 3333}
+    assert site.parameters(inventory_ignore_failed_node=True)["q"] == {"a": 3333}
+    assert examined.count("c") == 1
     site.write(one="exports: {e: 444}")
     assert step() == ({"a": 3333, "c": 444}, ["c"])
 

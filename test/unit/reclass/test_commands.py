@@ -71,6 +71,7 @@ def test_flags_beat_the_config(run, site):
     [
         ("-n stranger", os.EX_IOERR, "node 'stranger' has no file"),
         ("-i", os.EX_DATAERR, "n.yml:1: k refers to ${gone}"),
+        ("-i -1", os.EX_DATAERR, "k refers to"),
         ("-i -s yaml_git", os.EX_CONFIG, "__env__"),
         ("-i -n n", 2, "not allowed with"),
     ],

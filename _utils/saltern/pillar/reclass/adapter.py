@@ -45,7 +45,7 @@ def compile(request: Request, options: Any, inventory: Inventory | None = None) 
         below = yaml_base.copy(request.pillar)
     environment = _environment(request, settings)
     node = inventory.node(request.minion_id, environment, below, request.trace)
-    pillar = yaml_base.copy(node.pillar)
+    pillar = _unshare(node.pillar)
     if below:
         earlier.drop_repeats(pillar, request.pillar, leftovers)
         earlier.make_room(request, pillar)
@@ -64,6 +64,15 @@ def top(request: Request, options: Any, inventory: Inventory | None = None) -> d
         # A run from a branch takes its states there, not half of them from base.
         environment = environments.validate(saltenv)
     return {environment: list(lineage.applications)}
+
+
+def _unshare(data: Any) -> Any:
+    """A deep copy. Finished data is plain and within the limits, so it needs none of the checks."""
+    copy = data.copy()
+    for key, value in data.items() if type(data) is dict else enumerate(data):
+        if type(value) is dict or type(value) is list:
+            copy[key] = _unshare(value)
+    return copy
 
 
 def _environment(request: Request, settings: Settings) -> str | None:

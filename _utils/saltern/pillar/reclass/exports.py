@@ -122,21 +122,28 @@ def _examine(
     stamp: files.Stamp | None,
     shared: dict[frozenset[str], frozenset[str]],
 ) -> _Record:
-    environment = None
+    environment, fingerprint = None, 0
+    sought: set[str] = set()
+    failures: list[PillarError] = []
     try:
-        environment = storage.node(name)[0].environment or storage.settings.default_environment
-        lineage = Lineage(storage, name, quiet=True)
+        node = storage.node(name)[0]
+        environment = node.environment or storage.settings.default_environment
+        fingerprint = node.fingerprint
+        lineage = Lineage(storage, name, quiet=True, sought=sought)
+        exports: Any = lineage.exports()
+        if isinstance(exports, UNFINISHED):
+            resolver = MergingResolver(lineage.parameters(), storage.settings, quiet=True)
+            exports = _salvage(exports, ("exports",), resolver, lineage, failures)
     except PillarError as error:
-        # With no stamp it is tried again each time, since any class might mend it.
-        return _Record(path, None, 0, frozenset(), environment, error, sound=False)
-    exports, failures = lineage.exports(), list[PillarError]()
-    if isinstance(exports, UNFINISHED):
-        resolver = MergingResolver(lineage.parameters(), storage.settings, quiet=True)
-        exports = _salvage(exports, ("exports",), resolver, lineage, failures)
-    classes = frozenset(lineage.sought)
-    classes = shared.setdefault(classes, classes)
-    fingerprint = lineage.node.fingerprint
+        exports = _kept(error, failures)
+    classes = shared.setdefault(frozenset(sought), frozenset(sought))
     return _Record(path, stamp, fingerprint, classes, environment, exports, sound=not failures)
+
+
+def _kept(error: PillarError, failures: list[PillarError]) -> PillarError:
+    """A copy without the traceback, whose frames would keep a whole node in memory."""
+    failures.append(PillarError(error.cause, error.file, error.line))
+    return failures[-1]
 
 
 def _salvage(
@@ -150,8 +157,7 @@ def _salvage(
     try:
         return resolver.resolve(value, key)
     except PillarError as error:
-        failures.append(lineage.explain(error))
-        return failures[-1]
+        return _kept(lineage.explain(error), failures)
 
 
 def _without_failures(value: Any, path: Path, lenient: bool) -> Any:
@@ -175,8 +181,8 @@ def _failed(path: Path, error: PillarError, remedy: str) -> UnresolvedError:
 def _fingerprint(storage: Storage, name: str) -> int | None:
     try:
         entity = storage.find_class(name)
-    except PillarError:
-        return -1  # No text has this hash.
+    except PillarError as error:
+        return hash(str(error))
     return entity.fingerprint if entity else None
 
 
@@ -184,4 +190,4 @@ def _text_fingerprint(file: str) -> int:
     try:
         return hash(files.read(file))
     except PillarError:
-        return -1
+        return -1  # No text has this hash.

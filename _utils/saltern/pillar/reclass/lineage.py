@@ -25,7 +25,8 @@ class Lineage:
     """A node's classes and applications, which are known without merging its parameters.
 
     `classes` is the list that reclass reports. `loaded` has the classes that were found, with the
-    references in their names resolved. `sought` has every name that the outcome depends on.
+    references in their names resolved. `sought` is filled with every class name that the outcome
+    depends on, even if that is an error.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Lineage:
         trace: Trace | None = None,
         *,
         quiet: bool = False,
+        sought: set[str] | None = None,
     ) -> None:
         self.name, self.settings = name, storage.settings
         self._storage, self._trace, self._quiet = storage, trace, quiet
@@ -45,7 +47,7 @@ class Lineage:
         self.classes: OrderedSet = {}
         self.applications: OrderedSet = {}
         self.loaded: OrderedSet = {}
-        self.sought: set[str] = set()
+        self._sought = set() if sought is None else sought
         self._chains: dict[str | None, Chain] = {}
         self._merged: tuple[int, dict[str, Any]] = 0, {}
         # How many entities were there when the node's current class began.
@@ -166,7 +168,7 @@ class Lineage:
         self.loaded[name] = None
 
     def _find(self, name: str, chain: Chain) -> Entity | None:
-        self.sought.add(name)
+        self._sought.add(name)
         try:
             entity = self._storage.find_class(name)
         except PillarError as error:
@@ -201,7 +203,7 @@ class Lineage:
             return usual
         # reclass's manual has `.d` in c/init.yml mean c.d, while its code has it mean d.
         beside = ".".join((*[*parts, "init"][:-dots], rest))
-        self.sought.update((usual, beside))
+        self._sought.update((usual, beside))
         find = self._storage.classes.find
         if self._trace and entity.file and usual != beside and find(usual) and find(beside):
             message = f"{relative} means the class {usual}, although {beside} exists"
