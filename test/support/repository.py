@@ -24,6 +24,9 @@ def snapshot(folder):
             copy.parent.mkdir(parents=True, exist_ok=True)
             if source.is_symlink() or source.is_file():
                 shutil.copy(source, copy, follow_symlinks=False)
+    # The simulator is built once for all.
+    (REPO / ".build").mkdir(exist_ok=True)
+    (folder / ".build").symlink_to(REPO / ".build")
     git(folder, "init", "-q", "-b", "main")
     git(folder, "add", "-A")
     git(folder, "commit", "-qm", "Snapshot")
