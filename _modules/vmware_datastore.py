@@ -47,26 +47,14 @@ def list_nfs_mounts(host: Target) -> dict[str, Any]:
 
 
 @_hosts.write()
-def mount_nfs(
-    host: Target,
-    datastore_name: str,
-    remote_host: str,
-    remote_path: str,
-    read_only: bool = False,
-    version: Any = 3,
-    force: bool = False,
-) -> bool:
+def mount_nfs(host: Target, datastore_name: str, settings: datastores.Nfs) -> bool:
     """Mount an NFS export (`version` 3 or 4.1). To replace another of that name, `force=True`.
 
     CLI Example:
 
         salt -G cluster:prod vmware_datastore.mount_nfs isos nas.example.org /export/isos
     """
-    return changes.ensure(
-        datastores.plan_mount(
-            host, datastore_name, remote_host, remote_path, read_only, version, force
-        )
-    )
+    return changes.ensure(datastores.plan_mount(host, datastore_name, settings))
 
 
 @_hosts.write()

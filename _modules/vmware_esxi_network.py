@@ -31,23 +31,14 @@ def get_dns_config(host: Target) -> dict[str, Any]:
 
 
 @_hosts.write()
-def set_dns_config(
-    host: Target,
-    servers: list[str] | None = None,
-    search_domains: list[str] | None = None,
-    hostname: str | None = None,
-    domain_name: str | None = None,
-    dhcp: bool | None = None,
-) -> bool:
+def set_dns_config(host: Target, settings: network.Dns) -> bool:
     """Set the DNS settings that are given. Any of them turns DNS by DHCP off.
 
     CLI Example:
 
         salt -G cluster:prod vmware_esxi.set_dns_config '[192.0.2.53]' search_domains=example.org
     """
-    return changes.ensure(
-        network.plan_dns(host, servers, search_domains, hostname, domain_name, dhcp)
-    )
+    return changes.ensure(network.plan_dns(host, settings))
 
 
 @_hosts.read()
@@ -106,34 +97,14 @@ def list_vswitches(host: Target) -> dict[str, Any]:
 
 
 @_hosts.write()
-def set_vswitch(
-    host: Target,
-    vswitch_name: str,
-    mtu: int | None = None,
-    nics: list[str] | None = None,
-    num_ports: int | None = None,
-    promiscuous: bool | None = None,
-    mac_changes: bool | None = None,
-    forged_transmits: bool | None = None,
-) -> bool:
+def set_vswitch(host: Target, vswitch_name: str, settings: network.Switch) -> bool:
     """Add a standard switch, or change the settings that are given.
 
     CLI Example:
 
         salt -G cluster:prod vmware_esxi.set_vswitch vSwitch1 mtu=9000 nics=vmnic1
     """
-    return changes.ensure(
-        network.plan_switch(
-            host,
-            vswitch_name,
-            mtu=mtu,
-            nics=nics,
-            num_ports=num_ports,
-            promiscuous=promiscuous,
-            mac_changes=mac_changes,
-            forged_transmits=forged_transmits,
-        )
-    )
+    return changes.ensure(network.plan_switch(host, vswitch_name, settings))
 
 
 @_hosts.write()
@@ -159,32 +130,14 @@ def list_port_groups(host: Target) -> dict[str, Any]:
 
 
 @_hosts.write()
-def set_port_group(
-    host: Target,
-    port_group_name: str,
-    vswitch_name: str,
-    vlan_id: int | None = None,
-    promiscuous: bool | None = None,
-    mac_changes: bool | None = None,
-    forged_transmits: bool | None = None,
-) -> bool:
+def set_port_group(host: Target, port_group_name: str, settings: network.PortGroup) -> bool:
     """Add a port group, or change the settings that are given.
 
     CLI Example:
 
         salt -G cluster:prod vmware_esxi.set_port_group Storage vSwitch1 vlan_id=20
     """
-    return changes.ensure(
-        network.plan_port_group(
-            host,
-            port_group_name,
-            vswitch_name=vswitch_name,
-            vlan_id=vlan_id,
-            promiscuous=promiscuous,
-            mac_changes=mac_changes,
-            forged_transmits=forged_transmits,
-        )
-    )
+    return changes.ensure(network.plan_port_group(host, port_group_name, settings))
 
 
 @_hosts.write()

@@ -64,30 +64,14 @@ def get_syslog_config(host: Target) -> dict[str, Any]:
 
 
 @_hosts.write()
-def set_syslog_config(
-    host: Target,
-    log_hosts: list[str] | None = None,
-    log_dir: str | None = None,
-    log_dir_unique: bool | None = None,
-    rotate: int | None = None,
-    size_kb: int | None = None,
-) -> bool:
+def set_syslog_config(host: Target, settings: options.Syslog) -> bool:
     """Set the syslog settings that are given. Remote logging needs the firewall's `syslog` too.
 
     CLI Example:
 
         salt -G cluster:prod vmware_esxi.set_syslog_config udp://log.example.org:514
     """
-    return changes.ensure(
-        options.plan_syslog(
-            host,
-            log_hosts=log_hosts,
-            log_dir=log_dir,
-            log_dir_unique=log_dir_unique,
-            rotate=rotate,
-            size_kb=size_kb,
-        )
-    )
+    return changes.ensure(options.plan_syslog(host, settings))
 
 
 @_hosts.read()

@@ -1,7 +1,5 @@
 """NFS datastores."""
 
-from typing import Any
-
 from saltern import identities
 from saltern.platforms import declare
 from saltern.vsphere import calls, datastores, inventory
@@ -15,15 +13,7 @@ _hosts = calls.Calls(
 
 
 @_hosts.state()
-def nfs_mounted(
-    host: Target,
-    name: str,
-    remote_host: str,
-    remote_path: str,
-    read_only: bool = False,
-    version: Any = 3,
-    force: bool = False,
-) -> Plan:
+def nfs_mounted(host: Target, name: str, settings: datastores.Nfs) -> Plan:
     """The host mounts this export as `name`. To replace another of that name, `force: True`.
 
     Example:
@@ -33,7 +23,7 @@ def nfs_mounted(
             - remote_host: nas.example.org
             - remote_path: /export/isos
     """
-    return datastores.plan_mount(host, name, remote_host, remote_path, read_only, version, force)
+    return datastores.plan_mount(host, name, settings)
 
 
 @_hosts.state()

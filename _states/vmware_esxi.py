@@ -54,14 +54,7 @@ def ntp_config(
 
 
 @_hosts.state()
-def dns_config(
-    host: Target,
-    servers: list[str] | None = None,
-    search_domains: list[str] | None = None,
-    hostname: str | None = None,
-    domain_name: str | None = None,
-    dhcp: bool | None = None,
-) -> Plan:
+def dns_config(host: Target, settings: network.Dns) -> Plan:
     """The host has these DNS settings. Any of them turns DNS by DHCP off.
 
     Example:
@@ -71,18 +64,11 @@ def dns_config(
             - servers: [192.0.2.53]
             - search_domains: [example.org]
     """
-    return network.plan_dns(host, servers, search_domains, hostname, domain_name, dhcp)
+    return network.plan_dns(host, settings)
 
 
 @_hosts.state()
-def syslog_config(
-    host: Target,
-    log_hosts: list[str] | None = None,
-    log_dir: str | None = None,
-    log_dir_unique: bool | None = None,
-    rotate: int | None = None,
-    size_kb: int | None = None,
-) -> Plan:
+def syslog_config(host: Target, settings: options.Syslog) -> Plan:
     """The host has these syslog settings. Remote logging needs the firewall's `syslog` too.
 
     Example:
@@ -91,14 +77,7 @@ def syslog_config(
           vmware_esxi.syslog_config:
             - log_hosts: ['udp://log.example.org:514']
     """
-    return options.plan_syslog(
-        host,
-        log_hosts=log_hosts,
-        log_dir=log_dir,
-        log_dir_unique=log_dir_unique,
-        rotate=rotate,
-        size_kb=size_kb,
-    )
+    return options.plan_syslog(host, settings)
 
 
 @_hosts.state()
@@ -132,16 +111,7 @@ def firewall_config(host: Target, name: str, value: Any, less: bool = False) -> 
 
 
 @_hosts.state()
-def vswitch_present(
-    host: Target,
-    name: str,
-    mtu: int | None = None,
-    nics: list[str] | None = None,
-    num_ports: int | None = None,
-    promiscuous: bool | None = None,
-    mac_changes: bool | None = None,
-    forged_transmits: bool | None = None,
-) -> Plan:
+def vswitch_present(host: Target, name: str, settings: network.Switch) -> Plan:
     """The standard switch `name` exists, with these settings.
 
     Example:
@@ -151,16 +121,7 @@ def vswitch_present(
             - mtu: 9000
             - nics: [vmnic1]
     """
-    return network.plan_switch(
-        host,
-        name,
-        mtu=mtu,
-        nics=nics,
-        num_ports=num_ports,
-        promiscuous=promiscuous,
-        mac_changes=mac_changes,
-        forged_transmits=forged_transmits,
-    )
+    return network.plan_switch(host, name, settings)
 
 
 @_hosts.state()
@@ -176,15 +137,7 @@ def vswitch_absent(host: Target, name: str, force: bool = False) -> Plan:
 
 
 @_hosts.state()
-def port_group_present(
-    host: Target,
-    name: str,
-    vswitch_name: str,
-    vlan_id: int | None = None,
-    promiscuous: bool | None = None,
-    mac_changes: bool | None = None,
-    forged_transmits: bool | None = None,
-) -> Plan:
+def port_group_present(host: Target, name: str, settings: network.PortGroup) -> Plan:
     """The port group `name` exists, with these settings.
 
     Example:
@@ -194,15 +147,7 @@ def port_group_present(
             - vswitch_name: vSwitch0
             - vlan_id: 20
     """
-    return network.plan_port_group(
-        host,
-        name,
-        vswitch_name=vswitch_name,
-        vlan_id=vlan_id,
-        promiscuous=promiscuous,
-        mac_changes=mac_changes,
-        forged_transmits=forged_transmits,
-    )
+    return network.plan_port_group(host, name, settings)
 
 
 @_hosts.state()

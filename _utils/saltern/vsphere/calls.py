@@ -7,6 +7,7 @@ docstring, checks the arguments, and runs the operation for each object that the
 
 import functools
 import inspect
+import logging
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,8 @@ from saltern.vsphere import changes, selection, signatures, wire
 from saltern.vsphere.inventory import NOUNS
 from saltern.vsphere.signatures import Form, Request
 from saltern.vsphere.target import Target
+
+log = logging.getLogger(__name__)
 
 Operation = Callable[..., Any]
 Decorator = Callable[[Operation], Callable[..., Any]]
@@ -167,6 +170,10 @@ def _each(request: Request, caller: Caller, work: Callable[[Target], Any]) -> di
             return work(target)
         except SalternError as error:
             return error
+        except Exception as error:
+            # The other objects' writes have happened, and must still be reported.
+            log.exception("Unexpected error on %s", target.name)
+            return SalternError(f"unexpected {type(error).__name__}; see the minion's log")
 
     if call := caller.hub.current():
         name = caller.grains.get("name", call.id)

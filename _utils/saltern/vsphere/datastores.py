@@ -1,6 +1,7 @@
 """Datastores, as their hosts see them, and NFS mounts."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from saltern.errors import SalternError, suggestion
@@ -21,6 +22,15 @@ _FACTS = (
 )
 _MOUNTS = "config.fileSystemVolume.mountInfo"
 _NFS_TYPES = {"3": "NFS", "4.1": "NFS41"}
+
+
+@dataclass(frozen=True)
+class Nfs:
+    remote_host: str
+    remote_path: str
+    read_only: bool = False
+    version: Any = 3
+    force: bool = False
 
 
 def of_host(host: Target) -> dict[Ref, dict[str, Any]]:
@@ -88,21 +98,21 @@ def nfs_mounts(host: Target) -> dict[str, dict[str, Any]]:
     }
 
 
-def plan_mount(
-    host: Target, name: str, server: str, path: str, read_only: bool, version: Any, force: bool
-) -> Plan:
-    if str(version) not in _NFS_TYPES:
+def plan_mount(host: Target, name: str, settings: Nfs) -> Plan:
+    server, path, read_only = settings.remote_host, settings.remote_path, settings.read_only
+    version = str(settings.version)
+    if version not in _NFS_TYPES:
         raise SalternError("version must be 3 or 4.1")
     wanted = {
         "remote_host": server,
         "remote_path": path,
         "read_only": read_only,
-        "version": str(version),
+        "version": version,
     }
     current = nfs_mounts(host).get(name)
     if current == wanted:
         return []
-    if current and not force:
+    if current and not settings.force:
         raise SalternError(
             f"{name} is mounted otherwise, from {current['remote_host']}:{current['remote_path']}; "
             "to unmount and mount it again, pass force=True"
@@ -110,10 +120,10 @@ def plan_mount(
     spec = {
         "localPath": name,
         "remoteHost": server,
-        "remoteHostNames": [server] if str(version) == "4.1" else None,
+        "remoteHostNames": [server] if version == "4.1" else None,
         "remotePath": path,
         "accessMode": "readOnly" if read_only else "readWrite",
-        "type": _NFS_TYPES[str(version)],
+        "type": _NFS_TYPES[version],
     }
 
     def make() -> None:

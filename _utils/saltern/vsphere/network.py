@@ -2,6 +2,7 @@
 
 import ipaddress
 from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from saltern.errors import SalternError
@@ -26,25 +27,47 @@ _SECURITY = {
 _DEFAULT_PORTS = 128
 
 
+@dataclass(frozen=True)
+class Dns:
+    servers: list[str] | None = None
+    search_domains: list[str] | None = None
+    hostname: str | None = None
+    domain_name: str | None = None
+    dhcp: bool | None = None
+
+
+@dataclass(frozen=True)
+class Switch:
+    mtu: int | None = None
+    nics: list[str] | None = None
+    num_ports: int | None = None
+    promiscuous: bool | None = None
+    mac_changes: bool | None = None
+    forged_transmits: bool | None = None
+
+
+@dataclass(frozen=True)
+class PortGroup:
+    vswitch_name: str
+    vlan_id: int | None = None
+    promiscuous: bool | None = None
+    mac_changes: bool | None = None
+    forged_transmits: bool | None = None
+
+
 def dns(host: Target) -> dict[str, Any]:
     config: dict[str, Any] = {"address": [], "searchDomain": []} | (host.get(_DNS) or {})
     return {ours: config.get(theirs) for ours, theirs in _DNS_FIELDS.items()}
 
 
-def plan_dns(
-    host: Target,
-    servers: list[str] | None,
-    search_domains: list[str] | None,
-    hostname: str | None,
-    domain_name: str | None,
-    dhcp: bool | None,
-) -> Plan:
+def plan_dns(host: Target, settings: Dns) -> Plan:
+    servers, dhcp = settings.servers, settings.dhcp
     try:
         servers = servers and [str(ipaddress.ip_address(server)) for server in servers]
     except ValueError as error:
         raise SalternError(f"servers: {error}") from None
-    wanted: dict[str, Any] = {"ip": servers, "search_domains": search_domains}
-    wanted |= {"host_name": hostname, "domain_name": domain_name}
+    wanted: dict[str, Any] = {"ip": servers, "search_domains": settings.search_domains}
+    wanted |= {"host_name": settings.hostname, "domain_name": settings.domain_name}
     # While DHCP is on, the host ignores all of these.
     if any(value is not None for value in wanted.values()):
         if dhcp:
@@ -82,8 +105,8 @@ def port_groups(host: Target) -> dict[str, dict[str, Any]]:
     }
 
 
-def plan_switch(host: Target, name: str, **wanted: Any) -> Plan:
-    current = switches(host).get(name)
+def plan_switch(host: Target, name: str, settings: Switch) -> Plan:
+    current, wanted = switches(host).get(name), asdict(settings)
     old_spec = _raw(host)[0][name]["spec"] if current else {"numPorts": _DEFAULT_PORTS}
 
     def make(new: dict[str, Any]) -> None:
@@ -116,8 +139,8 @@ def plan_switch_removal(host: Target, name: str, force: bool) -> Plan:
     )
 
 
-def plan_port_group(host: Target, name: str, **wanted: Any) -> Plan:
-    current = port_groups(host).get(name)
+def plan_port_group(host: Target, name: str, settings: PortGroup) -> Plan:
+    current, wanted = port_groups(host).get(name), asdict(settings)
     if not 0 <= (wanted["vlan_id"] or 0) <= 4095:
         raise SalternError("vlan_id must be from 0 to 4095")
     old_spec = _raw(host)[1].get(name, {"name": name, "vlanId": 0, "policy": {}})

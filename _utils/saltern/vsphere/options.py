@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from saltern.errors import SalternError, suggestion
@@ -18,6 +19,15 @@ _SYSLOG = {
     "rotate": "Syslog.global.defaultRotate",
     "size_kb": "Syslog.global.defaultSize",
 }
+
+
+@dataclass(frozen=True)
+class Syslog:
+    log_hosts: list[str] | None = None
+    log_dir: str | None = None
+    log_dir_unique: bool | None = None
+    rotate: int | None = None
+    size_kb: int | None = None
 
 
 def read(host: Target, name: str | None = None) -> dict[str, Any]:
@@ -60,9 +70,9 @@ def syslog(host: Target) -> dict[str, Any]:
     return settings | {"log_hosts": re.findall(r"[^,\s]+", settings["log_hosts"] or "")}
 
 
-def plan_syslog(host: Target, **wanted: Any) -> Plan:
+def plan_syslog(host: Target, settings: Syslog) -> Plan:
     found = []
-    for change in differences(syslog(host), wanted, lambda _: None):
+    for change in differences(syslog(host), asdict(settings), lambda _: None):
         values = {
             _SYSLOG[name]: ",".join(value) if name == "log_hosts" else value
             for name, value in change.new.items()

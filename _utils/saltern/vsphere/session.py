@@ -142,14 +142,18 @@ class Session:
 
     @contextlib.contextmanager
     def _stored(self) -> Iterator[dict[str, Any]]:
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with disk.locked(self._file.with_suffix(".lock")):
-            try:
-                record = disk.read_record(self._file, _FORMAT)
-            except SalternError:
-                # It is only a cache: the price of losing it is one login.
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with disk.locked(self._file.with_suffix(".lock")):
                 record = {}
-            yield record
+                # It is only a cache: the price of losing it is one login.
+                with contextlib.suppress(SalternError):
+                    record = disk.read_record(self._file, _FORMAT)
+                yield record
+        except OSError as error:
+            raise SalternError(
+                f"cannot keep the vSphere session in {self.folder}: {error}"
+            ) from None
 
     def _renew(self, refused_cookie: str | None) -> dict[str, Any]:
         """Take the session that another thread or process has made, or else log in."""
@@ -169,6 +173,8 @@ class Session:
         rejections = record.get("rejections", 0)
         left = self._backoff(rejections) - abs(time.time() - record.get("rejected_at", 0))
         if left <= 0:
+            # Where a rejection cannot be recorded, every job would try the password again.
+            disk.write_record(self._file, _FORMAT, record | {"tried_at": time.time()})
             try:
                 record = self._log_in(record.get("password_number", 0))
             except Unreachable as error:

@@ -5,6 +5,7 @@ import inspect
 import pytest
 
 from saltern.errors import SalternError
+from saltern.vsphere import services
 from support.simulator import Simulator
 from support.vsphere import CLUSTER, DATACENTER, H0, H1, H2, VM0, VM1, writes
 
@@ -95,6 +96,16 @@ def test_a_state_reports_what_it_did_before_a_failure(sim, minion):
     assert state["changes"] == {H0: {"old": {"running": False}, "new": {"running": True}}}
 
 
+def test_a_bug_on_one_host_loses_no_other_hosts_result(minion, monkeypatch):
+    find = services.find
+    monkeypatch.setattr(
+        services, "find", lambda host, name: find(host, name) if host.name != H1 else {}
+    )
+    result = minion.call("vmware_esxi.service_start", "ssh", all_hosts=True)
+    error = {"result": False, "error": f"{H1}: unexpected KeyError; see the minion's log"}
+    assert result == {H0: True, H1: error, H2: True}
+
+
 def test_a_fault_comes_with_its_cause(sim, minion):
     sim.inject("StartService", fault="An error occurred.", cause="The port is taken.")
     error = minion.call("vmware_esxi.service_start", "ssh", host_name=H0)[H0]["error"]
@@ -164,6 +175,7 @@ def test_every_function_and_state_contacts_only_its_profile(sim, minion):
                 except SalternError as error:
                     answer = error
                 assert west.calls(), (name, answer)
+                assert "unexpected" not in str(answer), name
                 assert west.login["password"] not in str(answer)
     assert sim.calls() == {}
 

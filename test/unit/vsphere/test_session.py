@@ -233,6 +233,13 @@ def test_a_wrong_password_is_tried_again_after_the_back_off(sim, connect):
     eventually(lambda: tries() == 2, pause=0.05)
 
 
+def test_no_password_is_tried_where_its_rejection_could_not_be_kept(sim, connect, tmp_path):
+    (tmp_path / "cache").write_text("not a folder")
+    with pytest.raises(SalternError, match="cannot keep the vSphere session in"):
+        connect().ping()
+    assert sim.calls() == {}
+
+
 def test_of_several_passwords_the_one_that_worked_comes_first(sim, connect):
     session = connect(password=None, passwords=["old", sim.login["password"]])
     session.ping()
