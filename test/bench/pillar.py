@@ -6,6 +6,7 @@ merging its result. Every minion is compiled once, and both sides must give the 
 """
 
 import argparse
+import compileall
 import concurrent.futures
 import itertools
 import multiprocessing
@@ -17,7 +18,7 @@ from pathlib import Path
 
 import salt.pillar
 
-from support import fleet, write_tree
+from support import REPO, fleet, write_tree
 from support.pillar import OURS, THEIRS, master_options
 
 FLOOR = "def ext_pillar(minion_id, pillar, _):\n    return {'ready': True}\n"
@@ -48,6 +49,7 @@ def resident_megabytes():
 
 def endurance(root, dialect, minions):
     """The engine alone over the whole fleet: its cost early and late, and the memory it keeps."""
+    # Not at the top, where it would take the imports out of the first compile's time.
     from saltern.pillar import Request, stack, tower
 
     engine, opts = {"tower": tower, "stack": stack}[dialect], master_options(root)
@@ -79,6 +81,8 @@ def main():
     parser.add_argument("--compare", type=int, default=150, help="minions beside the peer")
     parser.add_argument("--minions", type=int, default=10_000, help="minions for the engine alone")
     args = parser.parse_args()
+    # The peers were installed with their bytecode; a master writes ours as it first imports it.
+    compileall.compile_dir(REPO / "_utils/saltern", quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         minions = fleet.write_fleet(root, args.minions, dialects=["tower", "stack"])

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ import jinja2
 import salt.utils.jinja
 
 from saltern import environments
-from saltern.pillar import documents, earlier, files, layers, limits, paths, source_lines
+from saltern.pillar import documents, earlier, files, layers, limits, paths, source_lines, trace
 from saltern.pillar import stack_merge as merge
 from saltern.pillar.errors import PillarError
 from saltern.pillar.layers import Origin
@@ -80,10 +81,25 @@ def _resolve(request: Request, config: str) -> str:
     return request.resolve(config, environment(request))
 
 
+class _Empty(jinja2.Undefined):
+    """An undefined value. It prints as nothing, as in Salt's stack, and tells the trace so."""
+
+    def __str__(self) -> str:
+        record = trace.current()
+        if record and record.loading_now:
+            frame = sys._getframe(1)
+            template: Any = frame.f_globals.get("__jinja_template__")
+            own = template and template.name is None
+            line = template.get_corresponding_lineno(frame.f_lineno) if own else None
+            message = f"{self._undefined_name!r} is undefined, and renders as nothing"
+            record.quirks.append(Quirk("undefined", message, record.loading_now, line))
+        return ""
+
+
 @functools.cache
 def _jinja() -> jinja2.Environment:
     extensions = ["jinja2.ext.do", salt.utils.jinja.SerializerExtension]
-    return with_cached_yaml(jinja2.Environment(extensions=extensions))
+    return with_cached_yaml(jinja2.Environment(extensions=extensions, undefined=_Empty))
 
 
 class _Stack:

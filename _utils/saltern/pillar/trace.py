@@ -119,6 +119,10 @@ class Trace:
         finally:
             self._open.pop()
 
+    @property
+    def loading_now(self) -> str | None:
+        return self._open[-1].file if self._open else None
+
     def files(self) -> set[str]:
         """Every file that was read."""
         found, pending = set(), list(self.loads)

@@ -87,6 +87,8 @@ def test_each_layer_that_touched_a_key(either):
         ("stack", "{__: overwrite}", "overwrite-all"),
         ("stack", "{__: merge-first, m: {__: overwrite}}", "marker-ignored"),
         ("stack", "l: [x, {__: remove}]", "marker-kept"),
+        ("stack", "v: {{ stack.typo }}", "undefined"),
+        ("stack", "v: {{ stack.typo | default(1) }}{{ 2 if false }}", None),
         ("stack", "text", "not-a-mapping"),
         ("stack", "l: [{__: merge-first}, x, y]", None),
     ],
