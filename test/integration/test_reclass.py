@@ -59,7 +59,7 @@ def test_pillar_top_and_both_kinds_of_target(sandbox):
     }
     deploy(sandbox, "main", files)
     assert answering(sandbox, "-N", "speaker") == {"salt": True}
-    # The deploy alone has the minion fetch its pillar, but does not wait until it has.
+    # The deploy waits for the minion's new pillar, but not as long as a busy machine may take.
     eventually(lambda: sandbox.salt("match.pillar", "__reclass__:classes:speaker"))
     assert answering(sandbox, "-I", "__reclass__:classes:speaker") == {"salt": True}
     assert "No minions matched" in answering(sandbox, "-I", "__reclass__:classes:salt_minion")
