@@ -83,15 +83,18 @@ def main():
     parser.add_argument("--minions", type=int, default=1000)
     parser.add_argument("--sample", type=int, help="have Salt compile only so many, and scale up")
     parser.add_argument("--dialect", choices=DIALECTS, action="append")
+    parser.add_argument("--rounds", type=int, default=3, help="the quickest run counts")
     args = parser.parse_args()
     print(f"Salt {salt.version.__version__}, {args.minions:,} minions, {os.cpu_count()} cores")
     for dialect in args.dialect or DIALECTS:
         with tempfile.TemporaryDirectory() as folder:
             root = Path(folder)
             minions = prepare(root, dialect, args.minions)
-            checked, check, check_cpu, check_memory = command(root, dialect, "check")
+            questions = [("check",), ("diff", "main", "change")] * args.rounds
+            runs = [command(root, dialect, *words) for words in questions]
+            checked, check, check_cpu, check_memory = min(runs[::2], key=lambda run: run[1])
             assert (checked["minions"], checked["errors"]) == (args.minions, [])
-            changed, diff, diff_cpu, diff_memory = command(root, dialect, "diff", "main", "change")
+            changed, diff, diff_cpu, diff_memory = min(runs[1::2], key=lambda run: run[1])
             assert (changed["affected"], changed["broken"]) == (args.minions, [])
             base, base_cpu = through_salt(root, dialect, minions, args.sample)
         print(
