@@ -113,6 +113,12 @@ salt_master_service:
     - enable: {{ master.service.enabled | json }}
     - require:
       - saltern: salt_master_restart
+{%-   if settings.packages %}
+      - pkg: salt_master_package
+    # A minion that starts before its master waits out a long timeout.
+    - require_in:
+      - pkg: salt_minion_package
+{%-   endif %}
 
 # A master that runs as `salt` cannot restart itself on new code, so it asks systemd.
 {%-   for kind in ['service', 'path'] %}
