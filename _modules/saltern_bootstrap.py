@@ -64,3 +64,16 @@ def package_repository(settings: dict[str, Any]) -> dict[str, Any]:
         "fingerprints": sorted(packages.fingerprints(repository["fingerprint"])),
         "version": packages.version_pattern(settings["version"]),
     }
+
+
+def package_version(settings: dict[str, Any]) -> str:
+    """Return the version to install in this run: the one that is here, or else the pinned one.
+
+    Salt's packages need each other at the same version, and ``saltern.pinned`` changes them all.
+
+    .. code-block:: jinja
+
+        - version: {{ salt['saltern.package_version'](settings) | json }}
+    """
+    pattern = packages.version_pattern(settings["version"])
+    return __salt__["pkg.version"](settings["common_package"]) or pattern

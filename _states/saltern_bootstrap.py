@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from saltern.bootstrap import own_key, states
+from saltern.bootstrap import own_key, states, upgrade
 from saltern.platforms import declare
 
 declare("unix")
@@ -67,6 +67,18 @@ def own_key_accepted(name: str) -> dict[str, Any]:
           saltern.own_key_accepted
     """
     return own_key.accepted(Path(name), __opts__, test=__opts__["test"])
+
+
+def pinned(name: str) -> dict[str, Any]:
+    """Upgrade or downgrade Salt's packages to the version ``name``, once this run has returned.
+
+    .. code-block:: yaml
+
+        '3008.*':
+          saltern.pinned
+    """
+    installed = __salt__["pkg.list_pkgs"]()
+    return upgrade.pinned(name, installed, __grains__["os_family"], test=__opts__["test"])
 
 
 def after_the_run(name: str, enabled: bool = True, control: str = "systemctl") -> dict[str, Any]:

@@ -10,7 +10,14 @@ include:
 salt_common_package:
   pkg.installed:
     - name: {{ settings.common_package | json }}
-    - version: {{ salt['saltern.version_pattern'](settings.version) | json }}
+    - version: {{ salt['saltern.package_version'](settings) | json }}
     - require:
       - sls: salt.repository
+
+salt_version:
+  saltern.pinned:
+    - name: {{ salt['saltern.version_pattern'](settings.version) | json }}
+    - order: last
+    - require:
+      - pkg: salt_common_package
 {%- endif %}

@@ -99,7 +99,7 @@ salt_master_own_key:
 salt_master_package:
   pkg.installed:
     - name: salt-master
-    - version: {{ salt['saltern.version_pattern'](settings.version) | json }}
+    - version: {{ salt['saltern.package_version'](settings) | json }}
     - require:
       - pkg: salt_common_package
       - saltern: salt_master_restart

@@ -25,7 +25,7 @@ salt_minion_restart:
 salt_minion_package:
   pkg.installed:
     - name: salt-minion
-    - version: {{ salt['saltern.version_pattern'](settings.version) | json }}
+    - version: {{ salt['saltern.package_version'](settings) | json }}
     - require:
       - pkg: salt_common_package
       - saltern: salt_minion_restart
@@ -39,4 +39,7 @@ salt_minion_service:
     - enable: {{ minion.service.enabled | json }}
     - require:
       - saltern: salt_minion_restart
+{%-   if settings.packages %}
+      - pkg: salt_minion_package
+{%-   endif %}
 {%- endif %}

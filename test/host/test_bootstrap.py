@@ -1,10 +1,13 @@
 """One machine, from bootstraps that have to fail to a masterless minion."""
 
+import json
+
 import pytest
 
+from support import eventually
 from support.host import MIRROR
 from support.host_packages import MAJOR, NEWER, OLDER, VERSION
-from support.host_site import ORIGIN, machine, mirror_flags, shell, write
+from support.host_site import ORIGIN, by_id, machine, mirror_flags, shell, write
 from support.signing import Signer
 
 BOOTSTRAP = "'/opt/our site/bin/saltern' bootstrap minion --masterless"
@@ -71,3 +74,18 @@ def test_the_version_moves_the_pin(host):
         pillar = f"""pillar='{{salt: {{version: "{version}"}}}}'"""
         shell(host, f"salt-call --retcode-passthrough state.apply salt.repository {pillar}")
         assert candidate(host) == expected
+
+
+def test_salt_changes_its_version_after_the_run_has_returned(host):
+    def apply(version, *flags):
+        pillar = f"""pillar='{{salt: {{version: "{version}"}}}}'"""
+        done = host.run(f"salt-call --out=json state.apply salt.minion {pillar} {' '.join(flags)}")
+        return by_id(json.loads(done.stdout)["local"])["salt_version"]
+
+    assert apply(f"{MAJOR}.999")["result"] is False
+    assert apply(OLDER, "test=True")["result"] is None
+    assert not host.service("saltern-upgrade").is_running
+    assert apply(OLDER)["changes"]["salt-minion"] == {"old": VERSION, "new": OLDER}
+    # Those packages are empty, so this is the last test on this machine.
+    versions = "dpkg-query --show --showformat '${Version} ' salt-common salt-minion"
+    eventually(lambda: host.run(versions).stdout.split() == [OLDER, OLDER], seconds=300, pause=1)

@@ -14,7 +14,7 @@ from saltern.errors import SalternError
 
 # A service that restarts inside a job loses the job's return. So a detached shell waits for the
 # job's process to end (at most an hour: without `multiprocessing` that is the daemon itself).
-_AFTER_THE_JOB = """
+AFTER_THE_JOB = """
 job=$1; shift; n=0
 while kill -0 "$job" && [ "$((n += 1))" -lt 3600 ]; do sleep 1; done
 sleep 2; exec "$@"
@@ -113,7 +113,7 @@ def after_the_run(name: str, action: str, control: str, *, test: bool) -> dict[s
         return outcome(name, f"{name} is not running")
     if not test:
         subprocess.Popen(
-            ["sh", "-c", _AFTER_THE_JOB, "sh", str(os.getpid()), control, verb, name],
+            ["sh", "-c", AFTER_THE_JOB, "sh", str(os.getpid()), control, verb, name],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -43,6 +43,7 @@ def text_of(minion, state):
 def test_a_redhat_master_gets_rpm_names_and_a_pinned_repository(tmp_path):
     minion = site(tmp_path, ROCKY, version="3008.4")
     states = compiled(minion, "salt.master")
+    assert states["salt_version"]["name"] == "3008.4"
     installed = {
         name: state.get("version")
         for state in states.values()
