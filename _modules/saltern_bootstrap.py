@@ -76,4 +76,7 @@ def package_version(settings: dict[str, Any]) -> str:
         - version: {{ salt['saltern.package_version'](settings) | json }}
     """
     pattern = packages.version_pattern(settings["version"])
+    # A machine that only compiles these states may lack the family's package manager.
+    if "pkg.version" not in __salt__:
+        return pattern
     return __salt__["pkg.version"](settings["common_package"]) or pattern
