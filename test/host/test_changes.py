@@ -21,6 +21,8 @@ SERVICES = "salt-master", "salt-minion"
 
 
 def set_master(master, config):
+    # A scheduled refresh could find new code first, and restart the master under a test's job.
+    config = {"schedule": {"saltern_refresh": None}, **config}
     deploy(master, {"pillar/salt/master.sls": {"salt": {"master": {"config": config}}}})
 
 
@@ -31,7 +33,8 @@ def set_minions(master, settings):
 
 def test_a_second_bootstrap_changes_nothing(master, network):
     def facts():
-        files = "find /etc/salt/*.d /etc/apt /etc/systemd -type f -printf '%p %T@\\n'"
+        # The minion itself rewrites _schedule.conf.
+        files = "find /etc/salt/*.d /etc/apt /etc/systemd -type f ! -name '_*' -printf '%p %T@\\n'"
         return [master.check_output(files), *(main_pid(master, name) for name in SERVICES)]
 
     before = facts()
