@@ -22,5 +22,5 @@ class Timetable(salt.utils.schedule.Schedule):
         self.eval()
         return self._due
 
-    def _run_job(self, *_: Any, **__: Any) -> None:
-        self._due = True
+    def _run_job(self, function: str, entry: dict[str, Any], **_: Any) -> None:
+        self._due = not entry.get("dry_run")
