@@ -1,13 +1,4 @@
-"""The identity hub: every object that a provider discovers becomes a minion.
-
-A provider's proxy module starts this engine by itself. Beside an ordinary minion, give the engine
-what a `proxy:` block would hold:
-
-.. code-block:: yaml
-
-    engines:
-      - identities: {proxytype: vsphere, profile: lab}
-"""
+"""The identity hub: every object that a provider discovers becomes a minion."""
 
 from typing import Any
 
@@ -16,5 +7,14 @@ from saltern.options import unwrap
 
 
 def start(**settings: Any) -> None:
-    """Run the hub. The module's docstring has an example."""
+    """Run the hub.
+
+    A provider's proxy module starts this engine by itself. Beside an ordinary minion, give it
+    what a ``proxy:`` block would hold:
+
+    .. code-block:: yaml
+
+        engines:
+          - identities: {proxytype: vsphere, profile: lab}
+    """
     engine.start(unwrap(__opts__), settings)

@@ -35,19 +35,39 @@ class _Provider:
 
 
 def provider(settings: dict[str, Any], opts: dict[str, Any]) -> Provider:
-    """What the hub discovers with. The module's docstring has an example of the settings."""
+    """What the hub discovers with, made from the proxy's settings.
+
+    .. code-block:: yaml
+
+        proxy: {proxytype: vsphere, profile: lab, kinds: [cluster, esxi, vm]}
+    """
     return _Provider(settings, opts)
 
 
 def secret_keys() -> Sequence[str]:
-    """The pillar keys that no identity gets, such as `saltext.vmware`."""
+    """The pillar keys that no identity gets, such as this one.
+
+    .. code-block:: yaml
+
+        saltext.vmware: {host: vcenter.example.org, user: salt, password: secret}
+    """
     return config.SECRET_KEYS
 
 
 def init(opts: dict[str, Any]) -> None:
-    """Start the hub. Salt calls this for `proxytype: vsphere`."""
+    """Start the hub. Salt calls this as the proxy starts.
+
+    .. code-block:: bash
+
+        salt-proxy --proxyid=vc1
+    """
     engine.take_over_proxy(opts)
 
 
 def shutdown(opts: dict[str, Any]) -> None:
-    """Salt requires this. The vCenter session is kept for the next start."""
+    """Salt requires this. The vCenter session is kept for the next start.
+
+    .. code-block:: bash
+
+        systemctl stop salt-proxy@vc1
+    """

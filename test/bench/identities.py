@@ -4,6 +4,8 @@ import argparse
 import contextlib
 import json
 import os
+import signal
+import sys
 import threading
 import time
 
@@ -32,7 +34,9 @@ def main():
     args = parser.parse_args()
     # The daemons must get the library by Salt's sync, as they do in production.
     os.environ.pop("PYTHONPATH", None)
-    print(f"Salt {salt.version.__version__}, {os.cpu_count()} cores")
+    # So that the daemons are stopped when this is.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Terminated"))
+    print(f"Salt {salt.version.__version__}, {os.cpu_count()} cores", flush=True)
     if args.ids:
         ours, stock = start_hub(args.ids), start_deltaproxy(args.ids)
         for when, own, theirs in zip(("first start", "restart"), ours, stock, strict=True):
@@ -61,6 +65,9 @@ def start_up(estate, name, count, **options):
 def twice(estate, name, count, **options):
     first = start_up(estate, name, count, **options)
     estate.stop(name)
+    # Salt would take the killed process for a running one.
+    for pid_file in (estate.root / name).rglob("*.pid"):
+        pid_file.unlink()
     return first, start_up(estate, name, count, **options)
 
 
@@ -69,7 +76,7 @@ def master(**options):
     with HubEstate(worker_threads=5, fileserver_list_cache_time=20, **options) as estate:
         estate.start_master()
         # Until all its workers are up, the master would be timed too.
-        estate.runner("manage.up")
+        estate.run("salt-run", "manage.up")
         yield estate
 
 

@@ -284,7 +284,12 @@ def test_pillar_schedules_run_as_one_job_and_are_confined(estate):
     marker = estate.root / "marker"
     schedule = {
         "meet": {"function": "box.whoami", "hours": 1, "run_on_start": True},
-        "shell": {"function": "cmd.run", "args": [f"touch {marker}"], "hours": 1, "run_on_start": True},
+        "shell": {
+            "function": "cmd.run",
+            "args": [f"touch {marker}"],
+            "hours": 1,
+            "run_on_start": True,
+        },
     }
     own = estate.pillar / "own.sls"
     before = own.read_text()

@@ -1,6 +1,4 @@
-"""The manual's provider beside an ordinary minion, which has two masters and uses TCP."""
-
-import shutil
+"""The manual's provider with two masters over TCP: beside a minion, and under salt-proxy."""
 
 import pytest
 import yaml
@@ -10,12 +8,19 @@ from support.identities import HubEstate
 from support.manual import examples
 
 PAGE = "docs/providers.md"
+PARENTS = ["host", "proxy"]
 TCP = {"transport": "tcp", "order_masters": True, "syndic_wait": 0}
+
+
+def reaching(*masters):
+    # With the default publish_port, a minion asks each master for its own.
+    addresses = [f"127.0.0.1:{estate.port}" for estate in masters]
+    return {"transport": "tcp", "master": addresses, "publish_port": 4506}
 
 
 @pytest.fixture(scope="module")
 def masters():
-    with HubEstate(["host"], **TCP) as first, HubEstate(["host"], **TCP) as second:
+    with HubEstate(PARENTS, **TCP) as first, HubEstate(PARENTS, **TCP) as second:
         modules = {
             "_proxy/folder.py": examples(PAGE, "The contract")[0],
             "_modules/file_identity.py": examples(PAGE, "Functions for identities")[0],
@@ -25,15 +30,10 @@ def masters():
         write_tree(first.root / "files", {"One": "1", "two": "22"})
         for estate in (first, second):
             write_tree(estate.states, modules)
-            estate.start_master()
-            if estate is first:
-                # Salt's masters for one minion share a key pair.
-                second.pki.mkdir(parents=True)
-                for name in ("master.pem", "master.pub"):
-                    shutil.copy(first.pki / name, second.pki)
-        addresses = [f"127.0.0.1:{estate.port}" for estate in (first, second)]
-        options = {**config, "transport": "tcp", "master": addresses, "publish_port": 4506}
-        first.start_hub("host", proxy=False, options=options)
+        first.start_master()
+        second.share_key(first)
+        second.start_master()
+        first.start_hub("host", proxy=False, options=config | reaching(first, second))
         eventually(lambda: second.status_if_up("host"))
         yield first, second
 
@@ -61,3 +61,16 @@ def test_a_refresh_reaches_the_hub_of_each_master(masters):
     assert report == {"added": ["host.file.three"], "changed": [], "removed": []}
     for estate in masters:
         assert estate.call("host.file.three", "test.ping") == {"host.file.three": True}
+
+
+def test_a_proxy_serves_both_masters_and_outlives_one(masters):
+    first, second = masters
+    first.stop("host")
+    block = {"proxytype": "folder", "path": str(first.root / "files")}
+    first.start_hub("proxy", proxy=True, options={"proxy": block, **reaching(first, second)})
+    eventually(lambda: second.status_if_up("proxy"))
+    second.stop("master")
+    assert first.call("proxy.file.two", "file_identity.size") == {"proxy.file.two": 2}
+    second.start_master()
+    eventually(lambda: second.status_if_up("proxy"))
+    assert second.call("proxy.file.two", "file_identity.size") == {"proxy.file.two": 2}

@@ -27,7 +27,7 @@ def vcenter():
 def estate(vcenter):
     trust, _, top = map(yaml.safe_load, examples("docs/vsphere.md", "Set it up")[:3])
     with HubEstate(trust["salt"]["master"]["identity_parents"]) as estate:
-        write_tree(estate.pillar, {"top.sls": json.dumps(top)})
+        write_tree(estate.pillar, {"top.sls": json.dumps({"base": top})})
         configure(estate, vcenter.login)
         estate.start_master()
         estate.start_hub("vc1", proxy=True)
@@ -45,7 +45,7 @@ def reconfigure(estate, settings):
 
 
 def test_every_object_is_a_minion_with_its_own_grains(estate, vcenter):
-    assert estate.salt("-G", "cluster:DC0_C0", "test.ping").keys() >= set(HOSTS)
+    assert estate.salt("-G", "cluster:DC0_C0", "test.ping") == dict.fromkeys(HOSTS, True)
     assert estate.call("*", "grains.get", "platform") == {
         "vc1": "vcenter",
         **dict(zip(CONTAINERS, ["cluster", "datacenter"], strict=True)),

@@ -34,6 +34,12 @@ class HubEstate(Estate):
         # Not in this process: 3006's channels need an import hook that the tests take out.
         self._client = self._cleanup.enter_context(multiprocessing.get_context("spawn").Pool(1))
 
+    def share_key(self, other):
+        """Before starting: take the key pair of a running master, as a minion's masters must."""
+        self.pki.mkdir(parents=True)
+        for name in ("master.pem", "master.pub"):
+            shutil.copy(other.pki / name, self.pki)
+
     def start_vsphere(self, login, name="vc1", **settings):
         """Start a vSphere proxy with this `proxy:` block in its config; wait for its identities."""
         self.start_hub(

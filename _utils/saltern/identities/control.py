@@ -22,7 +22,8 @@ class NoHub(SalternError):
 
 def socket_path(opts: Mapping[str, Any]) -> Path:
     """Where the hub for this minion and master listens. A socket's name must be short."""
-    return Path(opts["sock_dir"], f"hub_{_digest(opts['id'])}_{_digest(opts['master'])}.ipc")
+    master = _digest(f"{opts['master']}:{opts['master_port']}")
+    return Path(opts["sock_dir"], f"hub_{_digest(opts['id'])}_{master}.ipc")
 
 
 def ask(opts: Mapping[str, Any], function: str, **arguments: Any) -> Any:
