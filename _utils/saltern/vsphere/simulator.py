@@ -11,7 +11,7 @@ from saltern import disk
 from saltern.errors import SalternError
 from saltern.vsphere.transport import fingerprint, with_colons
 
-USER, PASSWORD = "salt", "simulator"
+USER, PASSWORD = "salt", "tern-egg-7Qx4"
 _GOPATH = Path("/usr/share/gocode")
 _PACKAGES = "golang-go and golang-github-vmware-govmomi-dev"
 

@@ -112,11 +112,12 @@ def test_a_fault_fails_salt_call(sim, tmp_path):
     write_tree(tmp_path, pillar | {"pillar/login.sls": json.dumps({"saltext.vmware": sim.login})})
     sim.inject("StartService", on=H1, fault="refused")
     call = ["vmware_esxi.service_start", "ssh", "all_hosts=True"]
-    argv = [BIN / "salt-call", "-c", tmp_path, "--out=json", "-l", "trace", *call]
+    argv = [BIN / "salt-call", "-c", tmp_path, "--out=json", "-l", "info", *call]
     done = subprocess.run(argv, capture_output=True, text=True)
     refused = {"result": False, "error": f"{H1}: refused"}
     assert json.loads(done.stdout)["local"] == {H0: True, H1: refused, H2: True}
     assert done.returncode == 1
+    assert sim.login["password"] not in done.stdout + done.stderr
 
 
 @pytest.fixture
