@@ -40,9 +40,9 @@ def compile_through_salt(opts, minion, grains, pillarenv=None):
     return salt.pillar.Pillar(opts, grains, minion, None, pillarenv=pillarenv).compile_pillar()
 
 
-def saltern(*args, cwd, **environment):
+def saltern(*args, cwd):
     """Run bin/saltern."""
-    env = os.environ | {"SALTERN_PYTHON": sys.executable, **environment}
+    env = os.environ | {"SALTERN_PYTHON": sys.executable, "NO_COLOR": "1"}
     command = [REPO / "bin" / "saltern", *args]
     return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=500)
 

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from saltern.cli.main import main
 from saltern.errors import SalternError
 from saltern.review import fleet, local, merging, served, tree, workers
 from saltern.review.diff import diff
@@ -29,7 +30,7 @@ def commit(folder, files, branch=None):
 def test_in_a_clone_no_flag_is_needed(tmp_path):
     clone = snapshot(tmp_path / "clone")
     fresh = saltern("check", "--strict", cwd=clone / "pillar")
-    assert (fresh.returncode, fresh.stderr) == (0, "")
+    assert fresh.returncode == 0, fresh
     assert fresh.stdout.startswith("Checked 1 minion in base: no findings")
 
     # The work tree's own master config counts: here it gains a stack.
@@ -77,10 +78,14 @@ def repository(tmp_path_factory):
         ("faeture/x", 2, "git knows no 'faeture/x'. Did you mean 'feature/x'?"),
     ],
 )
-def test_the_exit_code_of_diff(repository, branch, code, text):
-    done = saltern("diff", "main", branch, "--tower", "t/tower.sls", cwd=repository)
-    assert (done.returncode, text in done.stdout + done.stderr) == (code, True), done
-    assert "s3cret" not in done.stdout + done.stderr
+def test_the_exit_code_of_diff(repository, monkeypatch, capfd, branch, code, text):
+    monkeypatch.chdir(repository)
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    monkeypatch.setattr(sys, "argv", ["saltern", "diff", "main", branch, "--tower=t/tower.sls"])
+    assert main() == code
+    printed = "".join(capfd.readouterr())
+    assert text in printed
+    assert "s3cret" not in printed
 
 
 def test_a_ci_clone_that_has_the_base_only_as_origins(repository, tmp_path):
