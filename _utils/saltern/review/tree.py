@@ -14,6 +14,7 @@ import salt.config
 
 from saltern.deploy.site import BASE, ROOT_LINKS, Site
 from saltern.environments import PLACEHOLDER
+from saltern.errors import SalternError
 
 SOURCES = ("file_roots", "pillar_roots", "ext_pillar", "master_tops")
 # A template that asks the file server fills these, and the master must not serve a candidate's.
@@ -71,8 +72,12 @@ def master_options(conf_file: str) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="saltern-review-") as folder:
-        yield Path(folder).resolve()
+    """A private folder. A disk error must not end in a traceback: its exit code is an answer."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="saltern-review-") as folder:
+            yield Path(folder).resolve()
+    except OSError as error:
+        raise SalternError(str(error)) from None
 
 
 def mount(

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import sys
+import tempfile
 
 import pytest
 
@@ -173,6 +174,13 @@ def test_a_file_of_minions_as_people_save_it(tmp_path, content):
 def test_a_bad_file_of_minions(tmp_path, content, cause):
     with pytest.raises(SalternError, match=cause):
         fleet.of_file(write_tree(tmp_path, {"m.json": content}) / "m.json")
+
+
+def test_no_room_for_scratch_files_is_not_taken_for_a_difference(tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    monkeypatch.setattr(sys, "argv", ["saltern", "diff", "main"])
+    assert main() == 2
+    assert "No such file or directory" in capfd.readouterr().err
 
 
 def test_a_worker_that_dies_is_an_error_and_not_a_shorter_report():
