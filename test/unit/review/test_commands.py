@@ -177,9 +177,11 @@ def test_a_bad_file_of_minions(tmp_path, content, cause):
 
 
 def test_no_room_for_scratch_files_is_not_taken_for_a_difference(tmp_path, monkeypatch, capfd):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     monkeypatch.setattr(sys, "argv", ["saltern", "diff", "main"])
-    assert main() == 2
+    # Only for the call: pytest needs scratch files too.
+    with monkeypatch.context() as patch:
+        patch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+        assert main() == 2
     assert "No such file or directory" in capfd.readouterr().err
 
 
