@@ -14,7 +14,7 @@ from saltern.errors import SalternError
 from saltern.identities import roster, trust
 from saltern.identities.identity import Identity, grains_of
 from saltern.identities.internals import loop
-from saltern.identities.internals.link import Link, Priority
+from saltern.identities.internals.link import Link, NotAccepted, Priority
 from saltern.identities.pillars import Pillars
 from saltern.identities.provider import Inventory
 from saltern.identities.roster import Roster
@@ -149,11 +149,7 @@ class Directory:
         removed = remove | {
             one for one in self.identities if one not in members or one in self.refused
         }
-        for one in removed:
-            if identity := self.identities.pop(one, None):
-                identity.removed = True
-            self._pillars.drop(one)
-            self._link.forget(one)
+        self._drop(removed)
         for one in (*added, *changed):
             identity = self.identities.setdefault(one, Identity(one, "", {}))
             identity.handle, identity.grains, identity.pillar = (
@@ -167,6 +163,13 @@ class Directory:
         self._pillars.want(self.identities[one] for one in (*added, *changed, *restored))
         self._follow_parent(wanted.grains)
         return {"added": sorted(added), "removed": sorted(removed), "changed": sorted(changed)}
+
+    def _drop(self, ids: Collection[str]) -> None:
+        for one in ids:
+            if identity := self.identities.pop(one, None):
+                identity.removed = True
+            self._pillars.drop(one)
+            self._link.forget(one)
 
     def _follow_parent(self, provided: dict[str, Any]) -> None:
         parent = self._parent
@@ -182,8 +185,14 @@ class Directory:
         """Have keys accepted and removed. Return the ids whose keys are new."""
         arguments = {"__kwarg__": True, "ids": ids, "remove": sorted(remove), "grains": grains}
         load = {"cmd": "minion_runner", "fun": trust.RUNNER, "arg": [arguments]}
-        reply = await self._link.send(self._parent.id, load, Priority.URGENT)
+        try:
+            reply = await self._link.send(self._parent.id, load, Priority.URGENT)
+        except NotAccepted:
+            # Each would sign in at its next job, and fill the master's list of pending keys.
+            self._drop(list(self.identities))
+            raise
         if not reply:
+            self._drop(list(self.identities))
             raise SalternError(
                 f"The master does not trust {self._parent.id} with identities. "
                 "Add it to the master's pillar salt:master:identity_parents."

@@ -155,8 +155,8 @@ class Hub:
         # A pillar that failed to compile must not take the credentials away.
         if identity.is_parent and "_errors" not in pillar and pillar != self._opts["pillar"]:
             self._opts["pillar"] = pillar
-            if self._follows_pillar:
-                self._block = pillar.get("proxy", self._block)
+            if self._follows_pillar and isinstance(pillar.get("proxy"), dict):
+                self._block = pillar["proxy"]
             self.workshop.configure(self._block, pillar)
             if self._started.is_set():
                 self.refresh_soon()

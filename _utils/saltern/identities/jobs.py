@@ -199,6 +199,7 @@ class Jobs:
         priority: Priority = Priority.RETURN,
         wanted: Callable[[], bool] = lambda: True,
     ) -> None:
+        identity = job.open[minion_id]
         load = {key: job.load[key] for key in _ECHOED if key in job.load}
         load |= {**result, "cmd": "_return", "fun_args": job.load["arg"]}
         if "schedule" in load:
@@ -206,7 +207,9 @@ class Jobs:
             load |= {"jid": "req", "arg": job.load["arg"], "tgt": minion_id, "tgt_type": "glob"}
         try:
             if job.load.get("return_job", True):
-                await self._hub.link.send(minion_id, load, priority, wanted=wanted)
+                await self._hub.link.send(
+                    minion_id, load, priority, wanted=lambda: not identity.removed and wanted()
+                )
         except SalternError as error:
             log.warning("The return of job %s is lost: %s", job.load["jid"], error)
             if isinstance(error, NotAccepted):

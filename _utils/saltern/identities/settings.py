@@ -9,7 +9,6 @@ from saltern.errors import SalternError
 
 @dataclass(frozen=True)
 class Settings:
-    proxytype: str
     # Seconds between discoveries.
     refresh_interval: float = 300
     # Seconds for which a sharp loss must last before it counts as confirmed.
@@ -18,14 +17,12 @@ class Settings:
     max_jobs: float = 32
 
     @classmethod
-    def of(cls, block: object) -> "Settings":
-        if not isinstance(block, Mapping) or not isinstance(block.get("proxytype"), str):
-            raise SalternError("The identity hub needs settings like {proxytype: vsphere, ...}")
-        numbers = {one.name: block[one.name] for one in fields(cls)[1:] if one.name in block}
+    def of(cls, block: Mapping[str, Any]) -> "Settings":
+        numbers = {one.name: block[one.name] for one in fields(cls) if one.name in block}
         for name, value in numbers.items():
             if type(value) not in (int, float) or not 1 <= value < 10**9:
                 raise SalternError(f"proxy:{name} must be a number, 1 or more")
-        return cls(block["proxytype"], **numbers)
+        return cls(**numbers)
 
 
 def require_supported(opts: Mapping[str, Any]) -> None:

@@ -24,10 +24,7 @@ def limits(setting: object) -> dict[str, int]:
         setting = dict.fromkeys(setting)
     if not isinstance(setting, Mapping | None):
         raise SalternError("identity_parents must read like [vc1] or {vc1: {limit: 5000}}")
-    return {
-        _checked(parent): _limit(parent, own)
-        for parent, own in (setting or {}).items()
-    }
+    return {_checked(parent): _limit(parent, own) for parent, own in (setting or {}).items()}
 
 
 def trusted(opts: Mapping[str, Any]) -> dict[str, int]:

@@ -31,6 +31,8 @@ class Workshop:
         self.shared_opts = identity.shared_options(opts)
         os.makedirs(self.shared_opts["cachedir"], mode=0o700, exist_ok=True)
         self.stage = Stage(self.shared_opts)
+        self.settings = Settings()
+        self.secret_keys = {"proxy", "engines"}
         self.configure(block, opts["pillar"])
 
     @property
@@ -49,14 +51,8 @@ class Workshop:
         self._block, self._pillar = block, pillar
         self.parent_opts = {**identity.parents_options(self._opts), "proxy": block}
         self._provider: Provider | str
-        self.secret_keys: tuple[str, ...] = ("proxy", "engines")
         try:
-            self.settings = Settings.of(block)
-        except SalternError as error:
-            self.settings, self._provider = Settings(""), str(error)
-            return
-        try:
-            self._provider = self._make_provider(self.settings.proxytype)
+            self._provider = self._make_provider()
         except Exception as error:
             self._provider = describe(error)
 
@@ -78,6 +74,10 @@ class Workshop:
         self.configure(self._block, self._pillar)
 
     async def discover(self) -> Inventory:
+        if isinstance(self._provider, str):
+            # What was missing may have been installed since.
+            importlib.invalidate_caches()
+            self.configure(self._block, self._pillar)
         provider = self.provider()
 
         def work() -> Any:
@@ -87,13 +87,17 @@ class Workshop:
         members, grains = await _in_child(work)
         return Inventory([Member(*fields) for fields in members], grains)
 
-    def _make_provider(self, name: str) -> Provider:
+    def _make_provider(self) -> Provider:
+        name = self._block.get("proxytype")
+        if not isinstance(name, str):
+            raise SalternError("The identity hub needs settings like {proxytype: vsphere, ...}")
         opts = {**self.parent_opts, "pillar": self._pillar}
         modules = salt.loader.proxy(opts, utils=self.stage.loaders.utils)
         if f"{name}.provider" not in modules:
             raise SalternError(modules.missing_fun_string(f"{name}.provider"))
         if secret_keys := modules._dict.get(f"{name}.secret_keys"):
-            self.secret_keys += tuple(secret_keys())
+            self.secret_keys.update(secret_keys())
+        self.settings = Settings.of(self._block)
         return modules[f"{name}.provider"](self._block, opts)
 
 

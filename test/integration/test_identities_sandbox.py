@@ -1,0 +1,25 @@
+"""`sandbox up --vsphere`, on this repository's own top files and `salt.master`."""
+
+import json
+
+from saltern.vsphere import simulator
+from support.sandbox import Sandbox
+
+
+def test_the_sandbox_has_a_vcenter_whose_objects_get_no_os_states_or_pillar(tmp_path):
+    with Sandbox(tmp_path, "--vsphere", "2") as sandbox:
+
+        def ask(*arguments):
+            return json.loads(sandbox.run("salt", "--static", "--out=json", *arguments).stdout)
+
+        assert ask("-G", "platform:esxi", "test.ping") == {
+            "vc1.esxi.dc0_c0_h0": True,
+            "vc1.esxi.dc0_c0_h1": True,
+        }
+        login = json.loads((sandbox.root / "vsphere.json").read_text())
+        assert login.keys() >= {"host", "port", "user", "password"}
+        assert simulator.thumbprint(login["port"]) == login["ssl_thumbprint"]
+        tops = ask("*", "state.show_top")
+        assert len(tops) == 6
+        assert [name for name, top in tops.items() if "salt.minion" in str(top)] == ["salt"]
+        assert [name for name, keys in ask("*", "pillar.ls").items() if "salt" in keys] == ["salt"]
