@@ -180,7 +180,7 @@ class Loaders:
 
     def swap_watcher(self, watcher: Any) -> Any:
         """Exchange the `run` that the platform gate puts on the loader for one state run."""
-        before = vars(self.functions).pop("run", None)
+        before = self.functions.__dict__.pop("run", None)
         if watcher is not None:
             self.functions.run = watcher
         return before
