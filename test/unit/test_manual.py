@@ -1,0 +1,55 @@
+"""The manual and the docstrings keep up with the code."""
+
+import ast
+import re
+
+from support import REPO
+
+PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
+EXAMPLE = re.compile(r"Example|code-block|^\s+salt(-run|-call)? ", re.MULTILINE)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_somewhere():
+    broken = []
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text()):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []
+
+
+def test_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_every_option_is_in_the_settings_page():
+    source = "".join(path.read_text() for path in REPO.glob("_*/**/*.py"))
+    names = set(re.findall(r'\boption\([\w.]+, "(\w+)"', source))
+    assert len(names) > 10
+    page = (REPO / "docs/settings.md").read_text()
+    assert sorted(name for name in names if f"`saltern.{name}`" not in page) == []
+
+
+def test_every_function_that_users_call_has_an_example():
+    lacking = []
+    for folder in ("_modules", "_states", "_runners", "_pillar", "_tops", "_engines", "_grains"):
+        for path in REPO.glob(f"{folder}/[!_]*.py"):
+            for node in ast.parse(path.read_text()).body:
+                is_public = isinstance(node, ast.FunctionDef) and not node.name.startswith("_")
+                if is_public and not EXAMPLE.search(ast.get_docstring(node) or ""):
+                    lacking.append(f"{folder}/{path.name}: {node.name}")
+    assert lacking == []
+
+
+def test_architecture_page_names_every_part():
+    page = (REPO / "docs/architecture.md").read_text()
+    parts = [*REPO.glob("_[a-z]*/"), *(REPO / "_utils/saltern").glob("[!_]*")]
+    assert sorted(part.name for part in parts if f"`{part.name}" not in page) == []
