@@ -101,6 +101,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="+", default=[1000, 10000])
     parser.add_argument("--minions", type=int, default=60, help="how many pillars to compile")
+    parser.add_argument("--no-inventory", action="store_true", help="leave out the slow race")
     args = parser.parse_args()
     for size in args.nodes:
         with tempfile.TemporaryDirectory() as folder:
@@ -108,7 +109,7 @@ def main():
             minions = write_inventory(root, size)[: args.minions]
             print(f"{size:,} nodes", flush=True)
             race_pillar(root, minions)
-            if size == args.nodes[0]:
+            if size == args.nodes[0] and not args.no_inventory:
                 race_inventory(root / "reclass")
             time_query(root, minions[:15])
 

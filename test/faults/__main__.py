@@ -14,7 +14,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from faults import two_masters
+from faults import fuzz, two_masters
 from faults.injections import INJECTIONS, Site
 from faults.load import Load
 from support.sandbox import Sandbox
@@ -27,6 +27,7 @@ MUST_BE_ZERO = (
     "returns lost",
     "secrets in logs",
     "faults not recovered from",
+    "inputs that crashed or stalled a parser",
 )
 
 
@@ -64,13 +65,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--only", choices=["one-master", "two-masters"])
+    parser.add_argument("--only", choices=["fuzz", "one-master", "two-masters"])
     args = parser.parse_args()
     counts = Counter()
-    if args.only != "two-masters":
+    if args.only in (None, "fuzz"):
+        counts.update(fuzz.run(args.seed, 1000 * args.rounds))
+    if args.only in (None, "one-master"):
         with small_disk() as folder:
             counts.update(one_master(folder, args.seed, args.rounds))
-    if args.only != "one-master":
+    if args.only in (None, "two-masters"):
         counts.update(two_masters.run(HOSTS))
     print()
     for name in [*sorted(counts.keys() - MUST_BE_ZERO), *MUST_BE_ZERO]:

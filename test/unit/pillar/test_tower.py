@@ -166,6 +166,12 @@ def test_format_does_no_damage(tower, text):
     assert tower({"a.sls": source}, incoming={"a": {"k": 1}})["v"] == text
 
 
+def test_format_cannot_fill_the_memory(tower):
+    source = "#!py\ndef run():\n    return {'v': tower.format('{a:>999999}' * 20000)}"
+    with pytest.raises(PillarError, match=r"a\.sls:3: .* over 16 MiB"):
+        tower({"a.sls": source}, incoming={"a": 1})
+
+
 def test_merging_leaves_the_callers_objects_alone(tower):
     source = """
         {% set layer = {'l': [{'__': 'overwrite'}, 2]} %}

@@ -5,6 +5,9 @@ import string
 from collections.abc import Callable
 from typing import Any
 
+from saltern.pillar import limits
+from saltern.pillar.errors import PillarError
+
 _FIELD = r"\{\{|\}\}|\{((?:[^{}]|\{[^{}]*\})*)\}|[{}]"
 _PARTS = re.compile(r"([^!:{]*)(?:!([^:]))?(?::(.*))?", re.DOTALL)
 _HUGE_WIDTH = re.compile(r"\d{7}")
@@ -25,8 +28,10 @@ def bind(text: str, find: Callable[[str], Any], *, references: bool) -> str:
     """
     if "{" not in text and "}" not in text:
         return text
+    size = len(text)
 
     def replace(match: re.Match[str]) -> str:
+        nonlocal size
         if match[0][0] == "$":
             return match[0]
         if match[0] in ("{{", "}}"):
@@ -42,7 +47,11 @@ def bind(text: str, find: Callable[[str], Any], *, references: bool) -> str:
         except LookupError:
             format("", spec)  # Raises for what is no field at all, like `{"a": 1}`.
             return match[0]
-        return format(string.Formatter().convert_field(value, conversion), spec)
+        filled = format(string.Formatter().convert_field(value, conversion), spec)
+        size += len(filled)
+        if size > limits.FILE_SIZE:
+            raise PillarError(f"late binding makes a text of over {limits.FILE_SIZE >> 20} MiB")
+        return filled
 
     try:
         bound = (_FIELDS_OR_REFERENCES if references else _FIELDS).sub(replace, text)
