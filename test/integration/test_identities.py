@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -107,8 +108,8 @@ def test_each_is_a_minion_to_salts_own_commands(estate):
     assert estate.salt("*", "test.ping") == dict.fromkeys(["hub", *IDS], True)
     keys = json.loads(estate.run("salt-key", "--out=json").stdout)
     assert keys["minions"] == ["hub", *IDS]
-    assert estate.runner("manage.up") == ["hub", *IDS]
-    batches = estate.run("salt", "-b", "2", "--out=txt", "hub.*", "grains.get", "serial")
+    assert estate.runner("manage.up", "timeout=60") == ["hub", *IDS]
+    batches = estate.run("salt", "-b2", "-t60", "--out=txt", "hub.*", "grains.get", "serial")
     assert all(f"hub.box.{name}: s-{name}" in batches.stdout for name in "abc")
     jid = estate.publish("hub.*", "grains.get", "serial")
     assert estate.returns(jid, 3) == {A: "s-a", B: "s-b", C: "s-c"}
@@ -185,6 +186,19 @@ def test_a_slow_identity_holds_up_nobody_and_can_be_found(estate):
     gate.touch()
     assert names(estate.returns(jid, 3)[A]) == [str(gate)]
     assert names(estate.returns(queued, 1)[A]) == [f"blue {A}"]
+
+
+def test_a_batch_goes_on_past_a_slow_identity(estate):
+    gate = estate.root / "batch-gate"
+    job = ["hub.*", "state.apply", "slow", f"pillar={{gate: {gate}}}"]
+    with estate.events("salt/job/*/ret/*") as events, ThreadPoolExecutor() as pool:
+        batch = pool.submit(estate.run, "salt", "-b2", "-t60", *job)
+        try:
+            early = events.take(2, lambda event: event["fun"] == "state.apply")
+        finally:
+            gate.touch()
+    assert sorted(event["id"] for event in early) == [B, C]
+    assert batch.result().returncode == 0
 
 
 def test_kill_job_ends_only_the_targeted_identities(estate):

@@ -71,3 +71,6 @@ def test_a_proxy_serves_both_masters_and_outlives_one(masters):
     eventually(lambda: second.status_if_up("proxy"))
     second.stop("master")
     assert first.call("proxy.file.two", "file_identity.size") == {"proxy.file.two": 2}
+    second.start_master()
+    eventually(lambda: second.status_if_up("proxy"), seconds=240)
+    assert second.call("proxy.file.two", "file_identity.size") == {"proxy.file.two": 2}

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 # How many identities tell a waiting `salt` command at once that they are still at work.
 PROMPT_ANSWERS = 8
+REMEMBERED_JOBS = 100
 _ECHOED = ("jid", "fun", "user", "master_id", "metadata", "schedule")
 _SUMMARY = ("jid", "fun", "arg", "tgt", "tgt_type", "ret", "user", "schedule")
 
@@ -46,7 +47,9 @@ class Job:
 class Jobs:
     def __init__(self, hub: "Hub") -> None:
         self._hub = hub
-        self._jobs: dict[str, Job] = {}
+        # Not by job id: 3008 publishes every part of a batch under the same one.
+        self._jobs: list[Job] = []
+        self._had: dict[str, set[str]] = {}
         self._state_runs: dict[str, Job] = {}
         self._progress = loop.locks.Condition()
         self.processes = 0
@@ -56,16 +59,17 @@ class Jobs:
         return not self._jobs and not self.processes
 
     def of(self, minion_id: str) -> list[Job]:
-        return [job for job in self._jobs.values() if minion_id in job.open]
+        return [job for job in self._jobs if minion_id in job.open]
 
     def find(self, jid: object, minion_id: str) -> Job | None:
-        job = self._jobs.get(str(jid))
-        return job if job and minion_id in job.open else None
+        return next((job for job in self.of(minion_id) if str(job.load["jid"]) == str(jid)), None)
 
     def start(self, load: dict[str, Any], identities: list[Identity]) -> None:
-        if not identities or str(load["jid"]) in self._jobs:
+        identities = self._first_time(str(load["jid"]), identities)
+        if not identities:
             return
-        job = self._jobs[str(load["jid"])] = Job(load, {one.id: one for one in identities})
+        job = Job(load, {one.id: one for one in identities})
+        self._jobs.append(job)
         if isinstance(load["fun"], str) and load["fun"] in commands.NAMES:
             for position, identity in enumerate(identities):
                 loop.spawn(self._answer(job, identity, position))
@@ -81,6 +85,15 @@ class Jobs:
             job.child.cancel(minion_id)
         elif job.child:
             job.child.end()
+
+    def _first_time(self, jid: str, identities: list[Identity]) -> list[Identity]:
+        """As on a minion, a job that arrives twice runs once."""
+        had = self._had.setdefault(jid, set())
+        if len(self._had) > REMEMBERED_JOBS:
+            del self._had[next(iter(self._had))]
+        new = [one for one in identities if one.id not in had]
+        had.update(one.id for one in new)
+        return new
 
     async def _answer(self, job: Job, identity: Identity, position: int) -> None:
         name = job.load["fun"]
@@ -225,7 +238,7 @@ class Jobs:
 
     def _close(self, job: Job, minion_id: str) -> None:
         job.open.pop(minion_id, None)
-        if not job.open:
-            self._jobs.pop(str(job.load["jid"]), None)
+        if not job.open and job in self._jobs:
+            self._jobs.remove(job)
         if minion_id in self._hub.directory.leaving:
             self._hub.refresh_soon()

@@ -57,6 +57,9 @@ class Link:
             opts.update(salt.minion.resolve_dns(opts))
         while True:
             self._subscription = salt.channel.client.AsyncPubChannel.factory(opts, io_loop=io_loop)
+            # Salt's own tells the daemon to start over, and on 3008 ends a TCP subscription,
+            # whose transport awaits the result. Left alone, the transport connects again.
+            self._subscription.disconnect_callback = lambda: loop.gen.sleep(0)
             with contextlib.suppress(SaltClientError):
                 await self._subscription.connect()
                 break
