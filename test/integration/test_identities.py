@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import eventually, write_tree
+from support import REPO, eventually, write_tree
 from support.identities import HubEstate, Shelf
 
 REFUSED = "failure_invalid_platform"
@@ -387,6 +387,15 @@ def test_the_job_after_a_sync_runs_the_new_code(estate):
         assert (synced["hub"]["utils"], synced[A]) == (["utils.edition"], {})
         assert estate.call(A, "book.read") == {A: text}
     assert estate.status("hub")["pid"] == pid
+
+
+def test_the_hub_restarts_when_its_own_code_has_changed(estate):
+    pid, path = estate.status("hub")["pid"], "_utils/saltern/identities/commands.py"
+    newer = (REPO / path).read_text().replace('"pid": hub.pid,', '"pid": hub.pid, "newer": True,')
+    write_tree(estate.states, {path: newer})
+    estate.call("hub", "saltutil.sync_utils", "base")
+    eventually(lambda: "newer" in (estate.status_if_up("hub") or {}))
+    assert estate.status("hub")["pid"] != pid
 
 
 def test_it_recovers_from_its_own_crash_with_the_provider_down(estate):

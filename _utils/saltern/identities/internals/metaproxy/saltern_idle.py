@@ -17,3 +17,5 @@ def tune_in(minion: Any, start: bool = True) -> None:
     minion.handle_event = _ignore
     minion.pub_channel.close()
     minion.pub_channel = None
+    # The manager's own loop has ended if the start took over ten seconds, as it had no child then.
+    minion.add_periodic_callback("hub", minion.process_manager.check_children, interval=2)
