@@ -38,6 +38,8 @@ class Job:
     # Those that the job's process has not finished.
     running: set[str] = field(default_factory=set)
     child: Child | None = None
+    # Of a `find_job`: how many have said at once that the job is running.
+    prompt_answers: int = 0
 
     def summary(self) -> dict[str, Any]:
         known = {key: self.load[key] for key in _SUMMARY if key in self.load}
@@ -71,8 +73,8 @@ class Jobs:
         job = Job(load, {one.id: one for one in identities})
         self._jobs.append(job)
         if isinstance(load["fun"], str) and load["fun"] in commands.NAMES:
-            for position, identity in enumerate(identities):
-                loop.spawn(self._answer(job, identity, position))
+            for identity in identities:
+                loop.spawn(self._answer(job, identity))
         else:
             job.running.update(job.open)
             loop.spawn(self._run(job))
@@ -95,7 +97,7 @@ class Jobs:
         had.update(one.id for one in new)
         return new
 
-    async def _answer(self, job: Job, identity: Identity, position: int) -> None:
+    async def _answer(self, job: Job, identity: Identity) -> None:
         name = job.load["fun"]
         try:
             args, kwargs = salt.utils.args.parse_input(job.load["arg"], condition=False)
@@ -106,10 +108,11 @@ class Jobs:
         result = {"return": value, "retcode": 0, "success": True}
         if name != "saltutil.find_job":
             await self._deliver(job, identity.id, result)
-        elif position < PROMPT_ANSWERS or not value or job.load.get("tgt_type") != "list":
-            await self._deliver(
-                job, identity.id, result, Priority.URGENT if value else Priority.JOB
-            )
+        elif not value:
+            await self._deliver(job, identity.id, result, Priority.JOB)
+        elif job.prompt_answers < PROMPT_ANSWERS or job.load.get("tgt_type") != "list":
+            job.prompt_answers += 1
+            await self._deliver(job, identity.id, result, Priority.URGENT)
         else:
             # Every few seconds `salt` asks all who have not returned, and any one answer keeps
             # it waiting. A thousand would take the master's time from the job itself.
