@@ -132,9 +132,11 @@ class Memory(threading.Thread):
 def timed_cli(estate, what, *arguments):
     """Run `salt` on all hosts with its default timeout."""
     began = time.monotonic()
-    done = estate.run("salt", "--static", "--out=json", "-G", "platform:esxi", *arguments)
-    seconds, answers = time.monotonic() - began, json.loads(done.stdout)
-    arrived = sum("did not return" not in str(answer) for answer in answers.values())
+    # Not --static, which never asks whether a job still runs, and stops at the first pause.
+    output = ["--out=json", "--out-indent=-1"]
+    done = estate.run("salt", *output, "-G", "platform:esxi", *arguments)
+    seconds = time.monotonic() - began
+    arrived = sum("did not return" not in line for line in done.stdout.splitlines())
     report(what, f"{seconds:.1f} s; {arrived} returns; exit code {done.returncode}")
 
 

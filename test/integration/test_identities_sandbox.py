@@ -10,7 +10,8 @@ def test_the_sandbox_has_a_vcenter_whose_objects_get_no_os_states_or_pillar(tmp_
     with Sandbox(tmp_path, "--vsphere", "2") as sandbox:
 
         def ask(*arguments):
-            return json.loads(sandbox.run("salt", "--static", "--out=json", *arguments).stdout)
+            done = sandbox.run("salt", "--static", "--timeout=120", "--out=json", *arguments)
+            return json.loads(done.stdout)
 
         assert ask("-G", "platform:esxi", "test.ping") == {
             "vc1.esxi.dc0_c0_h0": True,

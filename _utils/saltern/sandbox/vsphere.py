@@ -90,11 +90,10 @@ def _add_proxy(sandbox: Sandbox, login: dict[str, Any]) -> None:
 
 def _answers(sandbox: Sandbox, target: str, *call: str) -> dict[str, Any]:
     """What each minion returned. One that did not is left out if it is the only one."""
-    done = sandbox.run("salt", "--static", "--out=json", target, *call)
-    try:
-        answers = json.loads(done.stdout)
-    except ValueError:
-        return {}
+    # Not --static, which stops at the first pause after its timeout, even if the job still runs.
+    done = sandbox.run("salt", "--out=json", "--out-indent=-1", target, *call)
+    lines = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+    answers = {name: answer for line in lines for name, answer in line.items()}
     return {} if "did not return" in str(answers.get(target)) else answers
 
 
