@@ -132,7 +132,7 @@ class Memory(threading.Thread):
 def timed_cli(estate, what, *arguments):
     """Run `salt` on all hosts with its default timeout."""
     began = time.monotonic()
-    # Not --static, which never asks whether a job still runs, and stops at the first pause.
+    # Not --static, with which 3008 gives up after 15 s even on a job that still runs.
     output = ["--out=json", "--out-indent=-1"]
     done = estate.run("salt", *output, "-G", "platform:esxi", *arguments)
     seconds = time.monotonic() - began

@@ -90,7 +90,7 @@ def _add_proxy(sandbox: Sandbox, login: dict[str, Any]) -> None:
 
 def _answers(sandbox: Sandbox, target: str, *call: str) -> dict[str, Any]:
     """What each minion returned. One that did not is left out if it is the only one."""
-    # Not --static, which stops at the first pause after its timeout, even if the job still runs.
+    # Not --static, with which 3008 gives up after 15 s even on a job that still runs.
     done = sandbox.run("salt", "--out=json", "--out-indent=-1", target, *call)
     lines = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
     answers = {name: answer for line in lines for name, answer in line.items()}
