@@ -9,6 +9,7 @@ import argparse
 import compileall
 import concurrent.futures
 import itertools
+import json
 import multiprocessing
 import statistics
 import sys
@@ -54,10 +55,14 @@ def endurance(root, dialect, minions):
 
     engine, opts = {"tower": tower, "stack": stack}[dialect], master_options(root)
     config, before, times = [fleet.config(dialect, root)], resident_megabytes(), []
+    # A shared core's speed drifts by half, so each compile is measured in a fixed piece of work.
+    yardstick = {str(number): [number] for number in range(300)}
     for minion, grains in minions.items():
         start = time.process_time()
         engine.compile(Request(minion, {}, opts, grains, {}), config)
-        times.append(1000 * (time.process_time() - start))
+        compiled = time.process_time()
+        json.loads(json.dumps(yardstick))
+        times.append((compiled - start) / (time.process_time() - compiled))
     tenth = len(times) // 10
     early, late = statistics.median(times[:tenth]), statistics.median(times[-tenth:])
     return early, late, resident_megabytes() - before
@@ -96,8 +101,8 @@ def main():
             compare(root, dialect, sample)
             early, late, grown = apart(endurance, root, dialect, minions)
             print(
-                f"{dialect}, the engine alone on {len(minions):,} minions: {early:.1f} ms in the "
-                f"first tenth, {late:.1f} ms in the last; memory grew by {grown:.0f} MB"
+                f"{dialect}, the engine alone on {len(minions):,} minions: the last tenth cost "
+                f"{late / early:.2f} times the first; memory grew by {grown:.0f} MB"
             )
 
 

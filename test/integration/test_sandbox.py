@@ -9,6 +9,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+import salt.config
 import salt.version
 
 from support import eventually
@@ -53,12 +54,19 @@ def test_up_ends_in_a_highstate_that_changes_nothing(sandbox):
     assert sandbox.salt("grains.get", "platform") == "linux"
 
 
+@pytest.mark.parametrize("daemon", ["master", "minion"])
+def test_no_option_names_a_folder_of_the_machines_own_salt(sandbox, daemon):
+    opts = getattr(salt.config, f"{daemon}_config")(str(sandbox.root / "etc" / daemon))
+    used = {key: value for key, value in opts.items() if not key.startswith(("syndic_", "ssh_"))}
+    assert [key for key, value in used.items() if re.search(r"'/(var|etc)/", repr(value))] == []
+
+
 def test_readme_tour(sandbox):
     shown = examples("README.md", "Try it")[1]
     for command, output in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", shown, re.MULTILINE):
         command = command.replace(".sandbox/", '"$SALTERN_SANDBOX"/')
         done = subprocess.run(
-            command if UNMASK else command.replace(" unmask=True", ""),
+            command,
             shell=True,
             cwd=sandbox.checkout,
             env=sandbox.environment,

@@ -95,6 +95,8 @@ def machine_options(sandbox: Sandbox, name: str) -> dict[str, Any]:
         "enable_fqdns_grains": False,
         "pki_dir": str(sandbox.config / "pki" / name),
         "cachedir": str(sandbox.root / "cache" / name),
+        # Unlike the other folders of the cache, this one does not follow `cachedir`.
+        "extension_modules": str(sandbox.root / "cache" / name / "extmods"),
         "sock_dir": str(_sockets(sandbox) / name),
         "pidfile": str(sandbox.daemons / f"salt-{name}.claim"),
         "log_file": str(sandbox.logs / name),

@@ -77,7 +77,6 @@ def _add_proxy(sandbox: Sandbox, login: dict[str, Any]) -> None:
     options |= {
         "id": PARENT,
         "append_minionid_config_dirs": [],
-        "extension_modules": f"{options['cachedir']}/extmods",
         "pillarenv_from_saltenv": True,
         "proxy": {"proxytype": "vsphere", **login},
     }
