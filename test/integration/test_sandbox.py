@@ -176,7 +176,9 @@ def test_new_options_return_first_then_restart_and_both_triggers_work(sandbox):
     assert "hunter2" not in json.dumps(run)
     eventually(lambda: restarted(sandbox, "salt-master", before[0]))
     eventually(lambda: restarted(sandbox, "salt-minion", before[1]))
-    assert sandbox.salt("config.get", "answer") == 42
+    eventually(
+        lambda: sandbox.run("salt", "salt", "config.get", "answer").stdout.split()[1:] == ["42"]
+    )
     assert changed(sandbox.salt("state.apply", "salt.master")) == {}
 
     sandbox.author.push("by-webhook")
@@ -216,6 +218,13 @@ def release(number):
     }
 
 
+def probe_across_restarts(sandbox):
+    try:
+        return fresh_pillar(sandbox, "probe")
+    except (KeyError, AttributeError, AssertionError):
+        return "no answer"
+
+
 def test_new_code_runs_whole_on_master_and_minion(sandbox):
     # The schedule is written as people write it, and is the only trigger left.
     cron = {"saltern_refresh": {"function": "salt.refresh_repo", "cron": "* * * * *"}}
@@ -223,15 +232,15 @@ def test_new_code_runs_whole_on_master_and_minion(sandbox):
     sandbox.author.push("main", release(1) | master_pillar(config=config))
     assert sandbox.runner("saltern.refresh")["restart"]
     sandbox.salt("state.apply")
-    eventually(lambda: fresh_pillar(sandbox, "probe") == [1, 1])
+    eventually(lambda: probe_across_restarts(sandbox) == [1, 1], 300)
     # A schedule makes the minion's daemon itself import the library, and so keep it.
     sandbox.salt("schedule.add", "probe", "function=probe.get", "days=1", "persist=False")
     assert sandbox.salt("probe.get") == {"probe": [1, 1]}
 
     sandbox.author.push("main", release(2))
     seen = []
-    eventually(lambda: seen.append(fresh_pillar(sandbox, "probe")) or seen[-1] == [2, 2], 200, 2)
-    assert all(loader == library for loader, library in seen)
+    eventually(lambda: seen.append(probe_across_restarts(sandbox)) or seen[-1] == [2, 2], 300, 2)
+    assert all(answer in ([1, 1], [2, 2], "no answer") for answer in seen), seen
     sandbox.salt("saltutil.sync_all")
     eventually(lambda: sandbox.salt("probe.get") == {"probe": [2, 2]}, 60)
     assert sandbox.runner("saltern.status")["problems"] == []

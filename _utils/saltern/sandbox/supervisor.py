@@ -21,7 +21,7 @@ SELF = "supervisor"
 MASTER, MINION = "salt-master", "salt-minion"
 RESPAWN_SECONDS = 3
 STOP_SECONDS = 5
-QUIET_SECONDS = 30
+QUIET_SECONDS = 60
 SETTLE_SECONDS = 90
 
 
