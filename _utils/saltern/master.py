@@ -12,7 +12,6 @@ from typing import Any
 
 import salt.config
 import salt.utils.data
-import salt.utils.verify
 
 from saltern import disk
 from saltern.bootstrap import config_files
@@ -46,8 +45,7 @@ def refresh_as_master(conf_file: str, force: bool, test: bool) -> dict[str, Any]
     One release calls this in another's library, so the arguments must stay as they are.
     """
     opts = salt.config.master_config(conf_file)
-    if not salt.utils.verify.check_user(opts["user"]):
-        raise SalternError(f"cannot become the master's user, {opts['user']}")
+    code.become_masters_user(opts)
     return refresh(opts, force=force, test=test)
 
 

@@ -91,6 +91,12 @@ def objection(site: Site, checkout: Path, opts: Mapping[str, Any]) -> str | None
     return f"with this code, {' and '.join(sorted(lost))} would not load" if lost else None
 
 
+def become_masters_user(opts: Mapping[str, Any]) -> None:
+    """For a fresh process that is to run the master's code."""
+    if not salt.utils.verify.check_user(opts["user"]):
+        raise SalternError(f"cannot become the master's user, {opts['user']}")
+
+
 def try_loading(conf_file: str, code: str) -> list[str]:
     """In a fresh process: what would not load if the master ran this copy.
 

@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import salt.utils.verify
-
 from saltern import isolated
 from saltern.deploy import code
 from saltern.deploy.site import BASE, Site
@@ -40,8 +38,7 @@ def broken_minions(
     One release calls this in the next one's library, so the arguments must stay as they are.
     """
     opts = tree.master_options(conf_file)
-    if not salt.utils.verify.check_user(opts["user"]):
-        raise SalternError(f"cannot become the master's user, {opts['user']}")
+    code.become_masters_user(opts)
     chosen = replace(fleet.of_master(opts), ids=minions)
     own_code = [Path(loader_folders)] if loader_folders else []
     with tree.scratch() as space:
