@@ -6,7 +6,7 @@ finds no second new file.
 
 from typing import Any
 
-from saltern import packages
+from saltern.bootstrap import packages
 from saltern.bootstrap import settings as library
 from saltern.options import unwrap
 from saltern.platforms import declare

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from saltern.identities import Inventory, Member, Provider, engine
-from saltern.vsphere import config, wire
+from saltern.vsphere import config
 from saltern.vsphere import provider as vsphere
 
 __proxyenabled__ = ["vsphere"]
@@ -20,8 +20,6 @@ __proxyenabled__ = ["vsphere"]
 class _Provider:
     def __init__(self, settings: dict[str, Any], opts: dict[str, Any]) -> None:
         self._vsphere = vsphere.Provider(settings, opts, opts["pillar"])
-        # Importing pyvmomi here, in the hub, spares every job's process half a second.
-        wire.schema()
 
     def discover(self) -> Inventory:
         members = [Member(one.suffix, one.handle, one.grains) for one in self._vsphere.discover()]

@@ -13,9 +13,8 @@ from typing import Any
 import salt.config
 import salt.utils.data
 
-from saltern import disk
-from saltern.bootstrap import config_files
-from saltern.deploy import bus, code, exposure, webhook
+from saltern import config_files, disk, minions
+from saltern.deploy import code, exposure, webhook
 from saltern.deploy import refresh as deploy
 from saltern.deploy import status as health
 from saltern.deploy.ledger import Ledger
@@ -84,7 +83,7 @@ def _hooks(opts: Mapping[str, Any], force: bool) -> deploy.Hooks:
     is_gated = option(opts, "gate", True) and not force
     return deploy.Hooks(
         gate=functools.partial(gate.objection, opts) if is_gated else None,
-        states_feed_pillar=lambda: bool(_exposed(opts)),
+        states_feed_pillar=functools.cache(lambda: bool(_exposed(opts))),
         after_switch=lambda: _write_nodegroups(opts),
     )
 
@@ -92,7 +91,7 @@ def _hooks(opts: Mapping[str, Any], force: bool) -> deploy.Hooks:
 def _write_nodegroups(opts: Mapping[str, Any]) -> None:
     """Offer reclass's classes as nodegroups. `salt -N` reads the config on every call."""
     file = Site.of(opts).config / "nodegroups.conf"
-    if groups := reclass.nodegroups(opts, bus.accepted_minions(opts)):
+    if groups := reclass.nodegroups(opts, minions.accepted(opts)):
         # Salt lets an included file replace these, and the administrator's own must win.
         for source in config_files.files_of(Path(opts["conf_file"]).parent, "master"):
             own = config_files.read_file(source).get("nodegroups") or {}

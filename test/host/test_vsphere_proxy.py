@@ -2,7 +2,7 @@
 
 import shutil
 
-from saltern.vsphere import simulator
+from saltern.sandbox import simulator
 from support import REPO, eventually
 from support.host_site import (
     await_minion,
@@ -19,8 +19,7 @@ PORT = 8989
 
 def start_simulator(host):
     shutil.copy(simulator.build(REPO), f"/proc/{host.backend.pid}/root/usr/local/bin/simulator")
-    login = f"-user={simulator.USER} -password={simulator.PASSWORD}"
-    shell(host, f"systemd-run simulator -port={PORT} -folder=/opt -hosts=2 {login}")
+    shell(host, f"systemd-run simulator -port={PORT} -folder=/opt -hosts=2")
     eventually(lambda: host.socket(f"tcp://127.0.0.1:{PORT}").is_listening)
     return {
         "host": "127.0.0.1",

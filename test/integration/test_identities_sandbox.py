@@ -2,7 +2,7 @@
 
 import json
 
-from saltern.vsphere import simulator
+from saltern.sandbox import simulator
 from support.sandbox import Sandbox
 
 

@@ -31,7 +31,7 @@ var (
 	port        = flag.Int("port", 0, "port on 127.0.0.1")
 	folder      = flag.String("folder", ".", "holds the certificate and the datastores")
 	user        = flag.String("user", "salt", "the one account")
-	password    = flag.String("password", "simulator", "its password")
+	password    = flag.String("password", "tern-egg-7Qx4", "its password")
 	standalone  = flag.Bool("esx", false, "be an ESXi host, not a vCenter")
 	datacenters = flag.Int("datacenters", 1, "datacenters")
 	clusters    = flag.Int("clusters", 1, "clusters in each datacenter")

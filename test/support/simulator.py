@@ -10,7 +10,7 @@ from pathlib import Path
 from pyVim.connect import Disconnect, SmartConnect
 from pyVmomi import vim, vmodl
 
-from saltern.vsphere import simulator
+from saltern.sandbox import simulator
 from support import REPO, eventually
 
 # What a host that is yet to be added shows to the vCenter.

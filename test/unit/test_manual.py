@@ -54,3 +54,28 @@ def test_architecture_page_names_every_part():
     page = (REPO / "docs/architecture.md").read_text()
     parts = [*REPO.glob("_[a-z]*/"), *(REPO / "_utils/saltern").glob("[!_]*")]
     assert sorted(part.name for part in parts if f"`{part.name}" not in page) == []
+
+
+def imported_parts(part):
+    """The library's top-level names that a package or a module imports."""
+    files = part.rglob("*.py") if part.is_dir() else [part]
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
+    names = (
+        f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+        for node in nodes
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    )
+    return {name.split(".")[1] for name in names if name.startswith("saltern.")} - {part.stem}
+
+
+def test_areas_import_what_the_architecture_page_says():
+    page = (REPO / "docs/architecture.md").read_text()
+    table = page.partition("| Area | Job | Imports |")[2].partition("\n\n")[0]
+    rows = re.findall(r"^\| `(\w+).*\|([^|]*)\|$", table, re.MULTILINE)
+    allowed = {area: set(re.findall(r"\w+", imports)) for area, imports in rows}
+    assert len(allowed) > 5
+    for place, imports in enumerate(allowed.values()):
+        assert imports <= set(list(allowed)[:place])
+    for part in (REPO / "_utils/saltern").glob("[!_]*"):
+        assert imported_parts(part) & allowed.keys() == allowed.get(part.stem, set()), part.name

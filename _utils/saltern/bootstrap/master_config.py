@@ -7,7 +7,8 @@ from typing import Any
 
 import salt.utils.dictupdate
 
-from saltern.bootstrap import clone, config_files
+from saltern import config_files
+from saltern.bootstrap import clone
 from saltern.deploy import bus
 from saltern.deploy.site import BASE, ENVS, ROOT_LINKS, Site
 from saltern.environments import PLACEHOLDER

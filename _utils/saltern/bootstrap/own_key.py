@@ -9,8 +9,7 @@ import salt.syspaths
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from saltern import disk
-from saltern.bootstrap import config_files
+from saltern import config_files, disk
 from saltern.bootstrap.states import failure, outcome
 
 PEM = serialization.Encoding.PEM

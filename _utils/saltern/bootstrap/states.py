@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from saltern import isolated, master
-from saltern.bootstrap import config_files
+from saltern import config_files, isolated, master
+from saltern.bootstrap import config_check
 from saltern.deploy import code
 from saltern.deploy.site import BASE, Site
 from saltern.errors import SalternError
@@ -38,9 +38,9 @@ def config(
     old = config_files.read_file(path)
     keys = [key for key in {**old, **options} if old.get(key, ...) != options.get(key, ...)]
     # In a dry run, the package that brings the user may be yet to come.
-    if keys and not (test and not config_files.user_exists(options.get("user", "root"))):
+    if keys and not (test and not config_check.user_exists(options.get("user", "root"))):
         try:
-            config_files.check(path, options)
+            config_check.check(path, options)
         except SalternError as error:
             return failure(name, f"{name} stays as it is. The new config is refused: {error}")
     result = write(config_files.render(options))
@@ -52,7 +52,7 @@ def config(
 
 
 def _rival_roots(path: Path) -> list[str]:
-    if config_files.daemon_of(path) != "master":
+    if config_check.daemon_of(path) != "master":
         return []
     return [
         f"{other} sets {kind} too, which clashes with roots.conf: move it to salt:master:config"
@@ -71,10 +71,10 @@ def deployed(name: str, options: Mapping[str, Any], *, test: bool) -> dict[str, 
     if test:
         return outcome(name, "base would be deployed", {BASE: "deployed"}, test=True)
     try:
-        config_files.check(Path(name), options)
+        config_check.check(Path(name), options)
     except SalternError as error:
         return failure(name, f"The new config is refused: {error}")
-    with config_files.candidate(Path(name), options) as conf_file:
+    with config_check.candidate(Path(name), options) as conf_file:
         return refreshed(name, conf_file, force=False, test=False)
 
 

@@ -32,10 +32,6 @@ def master_is_up(opts: Mapping[str, Any]) -> bool:
     return True
 
 
-def accepted_minions(opts: Mapping[str, Any]) -> list[str]:
-    return sorted(salt.utils.minions.CkMinions(opts).check_minions("*")["minions"])
-
-
 def clear_file_lists(opts: Mapping[str, Any]) -> None:
     """Salt would otherwise miss new files for `fileserver_list_cache_time`."""
     for cached in Path(opts["cachedir"], "file_lists", "roots").glob("*.p"):

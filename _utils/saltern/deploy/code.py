@@ -10,7 +10,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,14 +81,31 @@ def objection(site: Site, checkout: Path, opts: Mapping[str, Any]) -> str | None
     if code.name == selected(site):
         return None
     try:
-        lost = set(
-            isolated.call(try_loading, opts["conf_file"], str(code), library=code / "_utils")
-        )
+        lost = set(lost_with(code, opts["conf_file"]))
     except SalternError as error:
         return f"the master could not run this code: {error}"
     if lost and selected(site):
         lost -= set(not_loading(opts))
     return f"with this code, {' and '.join(sorted(lost))} would not load" if lost else None
+
+
+def lost_with(code: Path, conf_file: str) -> list[str]:
+    """What would not load if a master with this config ran this copy."""
+    return isolated.call(try_loading, conf_file, str(code), library=code / "_utils")
+
+
+def in_place_of_copy(
+    opts: Mapping[str, Any], copies: Path, folders: Sequence[Path]
+) -> dict[str, list[str]]:
+    """The options that load these folders, and none of the `copies`. The last folder wins."""
+    modules, utils = (
+        [other for other in opts.get(key) or [] if not Path(other).is_relative_to(copies)]
+        for key in ("module_dirs", "utils_dirs")
+    )
+    return {
+        "module_dirs": [*modules, *map(str, folders)],
+        "utils_dirs": [*(str(folder / "_utils") for folder in reversed(folders)), *utils],
+    }
 
 
 def become_masters_user(opts: Mapping[str, Any]) -> None:
@@ -103,10 +120,8 @@ def try_loading(conf_file: str, code: str) -> list[str]:
     One release calls this in another's library, so the arguments must stay as they are.
     """
     opts = salt.config.master_config(conf_file)
-    salt.utils.verify.check_user(opts["user"])
-    store = os.path.dirname(code)
-    for key, folder in (("module_dirs", code), ("utils_dirs", f"{code}/_utils")):
-        opts[key] = [folder, *(other for other in opts[key] if not other.startswith(store))]
+    become_masters_user(opts)
+    opts.update(in_place_of_copy(opts, Path(code).parent, [Path(code)]))
     can_deploy = "saltern.refresh" in salt.loader.runner(opts, utils=salt.loader.utils(opts))
     return not_loading(opts) + ([] if can_deploy else ["the runner saltern.refresh"])
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from saltern import disk, git
+from saltern import disk, git, minions
 from saltern.deploy import branches, bus, checkouts, code
 from saltern.deploy.ledger import Ledger
 from saltern.deploy.site import BASE, Site, remote_of
@@ -234,7 +234,7 @@ class _Run:
 
     @functools.cached_property
     def minions_digest(self) -> str:
-        return hashlib.sha256("\n".join(bus.accepted_minions(self.opts)).encode()).hexdigest()
+        return hashlib.sha256("\n".join(minions.accepted(self.opts)).encode()).hexdigest()
 
 
 def _may_feed_pillar(path: str) -> bool:

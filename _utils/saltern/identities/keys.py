@@ -13,10 +13,9 @@ from typing import Any
 
 import salt.utils.event
 
-from saltern import disk
+from saltern import disk, minions
 from saltern.errors import SalternError
 from saltern.identities import roster, trust
-from saltern.identities.internals import master_cache
 
 FORMAT = 1
 ACCEPTED, PENDING, REJECTED = "minions", "minions_pre", "minions_rejected"
@@ -52,7 +51,7 @@ class Keys:
             disk.write_record(self._path(parent), FORMAT, {"key": key, "ids": sorted(owned)})
             added = [one for one in admitted if self._key(ACCEPTED, one) != key]
             # Grains come first, so that no target ever matches a key that has none.
-            master_cache.store_grains(
+            minions.store_grains(
                 self._opts, {one: grains[one] for one in admitted if one in grains}
             )
             self._accept(added, key)
@@ -133,7 +132,7 @@ class Keys:
                 if self._key(state, one) in ("", key):
                     (self._pki / state / one).unlink(missing_ok=True)
                     deleted.append(one)
-        master_cache.forget(self._opts, {one for one in ids if not self._key(ACCEPTED, one)})
+        minions.forget(self._opts, {one for one in ids if not self._key(ACCEPTED, one)})
         self._announce("delete", deleted)
         return deleted
 

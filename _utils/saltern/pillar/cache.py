@@ -1,15 +1,13 @@
 """Bounded caches for what is a pure function of file content. They last as long as the process."""
 
 from collections.abc import Hashable
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
 
 MEGABYTE = 2**20
 # What the dictionary slot, the key and the bookkeeping of one entry weigh.
 _ENTRY = 300
-
-_caches: "list[Cache[Any]]" = []
 
 
 class Cache(Generic[Value]):
@@ -25,7 +23,6 @@ class Cache(Generic[Value]):
         self._young: dict[Hashable, tuple[Value, int]] = {}
         self._old: dict[Hashable, tuple[Value, int]] = {}
         self._used = 0
-        _caches.append(self)
 
     def get(self, key: Hashable) -> Value | None:
         entry = self._young.get(key)
@@ -44,12 +41,3 @@ class Cache(Generic[Value]):
             self._young[key] = (value, size)
             self._used += size + _ENTRY
         return value
-
-    def clear(self) -> None:
-        self._young, self._old, self._used = {}, {}, 0
-
-
-def clear_all() -> None:
-    """Make the next compile a cold one."""
-    for cache in _caches:
-        cache.clear()

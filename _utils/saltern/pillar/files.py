@@ -64,6 +64,12 @@ def stamp(found: os.stat_result) -> Stamp:
     return found.st_ctime_ns, found.st_mtime_ns, found.st_size, found.st_ino, found.st_dev
 
 
+def settled_stamp(path: str) -> Stamp | None:
+    """What changes when the path does; None if it is absent, or too fresh to tell."""
+    found = status(path)
+    return stamp(found) if found and _is_settled(found) else None
+
+
 def read(path: str) -> str | None:
     """The file's text without a BOM and with plain newlines, or None if no file is there."""
     found = status(path)

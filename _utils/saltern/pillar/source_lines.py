@@ -4,7 +4,7 @@ import bisect
 import re
 from collections import defaultdict
 
-from saltern.pillar import yaml_base
+from saltern.pillar import files, yaml_base
 from saltern.pillar.cache import Cache
 
 _JINJA = re.compile(r"\{[{%#].*[}%#]\}")
@@ -29,6 +29,12 @@ def of_key(source: str, rendered: str | None, key: tuple[object, ...]) -> int | 
     if rendered is None:
         return None
     return of_line(source, rendered, yaml_base.line_of(yaml_base.key_lines(rendered), key))
+
+
+def in_file(file: str | None, key: tuple[object, ...]) -> int | None:
+    """The line of a key in a file of plain YAML."""
+    text = files.read(file) if file else None
+    return yaml_base.line_of(yaml_base.key_lines(text), key) if text else None
 
 
 def _align(source: list[str], rendered: list[str]) -> list[int]:

@@ -9,10 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import salt.cache
-import salt.version
-
-from saltern.deploy import bus
+from saltern import minions
 from saltern.errors import SalternError, suggestion
 from saltern.options import option
 from saltern.pillar import Request, yaml_base
@@ -77,16 +74,7 @@ class Fleet:
 
 def of_master(opts: Mapping[str, Any]) -> Fleet:
     """The accepted minions, with the grains that each last sent."""
-    cache = salt.cache.factory(opts) if opts.get("minion_data_cache") else None
-
-    def lookup(minion: str) -> Grains | None:
-        if cache is None:
-            return None
-        if salt.version.__saltstack_version__.major >= 3008:
-            return cache.fetch("grains", minion)
-        return (cache.fetch(f"minions/{minion}", "data") or {}).get("grains")
-
-    return Fleet(bus.accepted_minions(opts), lookup)
+    return Fleet(minions.accepted(opts), minions.grains_reader(opts))
 
 
 def of_names(names: Iterable[str]) -> Fleet:
@@ -117,8 +105,8 @@ def export(fleet: Fleet, opts: Mapping[str, Any]) -> dict[str, Any]:
     options = {key: opts[key] for name in _EXPORTED for key in fnmatch.filter(opts, name)}
     ours = {f"saltern.{name}": option(opts, name) for name in _EXPORTED_OURS}
     options |= {key: value for key, value in ours.items() if value is not None}
-    minions = {minion: _discreet(values.plain(fleet.lookup(minion) or {})) for minion in fleet.ids}
-    return {"format": FORMAT, "options": values.plain(options), "minions": minions}
+    grains = {minion: _discreet(values.plain(fleet.lookup(minion) or {})) for minion in fleet.ids}
+    return {"format": FORMAT, "options": values.plain(options), "minions": grains}
 
 
 def _discreet(data: Any) -> Any:

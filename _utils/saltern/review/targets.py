@@ -3,17 +3,18 @@
 import fnmatch
 import itertools
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import salt.utils.minions
 
 from saltern.identities import trust
+from saltern.pillar.tower import matchers
+from saltern.pillar.tower.matchers import OPERATORS
 from saltern.review import findings, outline
 from saltern.review.findings import Finding
 from saltern.review.outline import UNKNOWN, Node
 
-_OPERATORS = ("and", "or", "not", "(", ")")
 _PREFIXES = {"glob": "", "grain": "G@", "grain_pcre": "P@", "ipcidr": "S@", "list": "L@"}
 _PREFIXES |= {"nodegroup": "N@", "pcre": "E@", "pillar": "I@", "pillar_pcre": "J@"}
 # The minion reports its addresses as grains too.
@@ -43,7 +44,7 @@ def of_top(nodes: list[Node]) -> Iterator[tuple[Node, str]]:
 def in_top(file: str, opts: Mapping[str, Any]) -> Iterator[Finding]:
     parents = trust.trusted(opts)
     for target, expression in of_top(outline.parse(outline.read(file))):
-        words = _words(expression, opts.get("nodegroups") or {})
+        words = matchers.split(expression, opts.get("nodegroups") or {})
         grains = {word for word in words if _engine(word) in _BY_GRAINS and not _is_id(word)}
         if _can_win(words, grains, (), {"*"}):
             yield findings.at("grain-match", file, target.line, _quoted(target.text))
@@ -91,17 +92,6 @@ def _keys(config: Any) -> Iterator[str]:
         yield from _keys(item)
 
 
-def _words(expression: str, nodegroups: Mapping[str, Any]) -> list[str]:
-    words: list[str] = []
-    for word in expression.split():
-        group = word.startswith("N@") and salt.utils.minions.nodegroup_comp(word[2:], nodegroups)
-        for each in map(str, group or [word]):
-            if each == "not" and words and words[-1] not in ("and", "or", "("):
-                words.append("and")
-            words.append(each)
-    return words
-
-
 def _engine(word: str) -> str | None:
     return salt.utils.minions.parse_target(word)["engine"]
 
@@ -110,9 +100,9 @@ def _is_id(word: str) -> bool:
     return word[2:].startswith("id:")
 
 
-def _open_to_identities(words: list[str], grains: set[str], parent: str) -> bool:
+def _open_to_identities(words: Sequence[str], grains: set[str], parent: str) -> bool:
     prefix = f"{parent}."
-    globs = {w for w in words if w not in _OPERATORS and not _engine(w) and UNKNOWN not in w}
+    globs = {w for w in words if w not in OPERATORS and not _engine(w) and UNKNOWN not in w}
     always = {glob for glob in globs if glob.endswith("*") and fnmatch.fnmatchcase(prefix, glob)}
     # `*` is for everyone, and a glob that spells the parent is meant for its identities.
     loose = {
@@ -126,7 +116,7 @@ def _open_to_identities(words: list[str], grains: set[str], parent: str) -> bool
     return _can_win(words, loose, grains, always - loose)
 
 
-def _can_win(words: list[str], chosen: set[str], free: Collection[str], true: set[str]) -> bool:
+def _can_win(words: Sequence[str], chosen: set[str], free: Collection[str], true: set[str]) -> bool:
     """Whether some of the `chosen` terms turn a no into a yes, with any of the `free` ones."""
     if not chosen:
         return False
@@ -139,13 +129,8 @@ def _subsets(terms: Collection[str]) -> Iterator[set[str]]:
     return (set(some) for size in sizes for some in itertools.combinations(terms, size))
 
 
-def _holds(words: list[str], true: set[str]) -> bool:
-    """Salt's grammar is Python's. Only the operators, True and False are evaluated."""
-    expression = " ".join(word if word in _OPERATORS else str(word in true) for word in words)
-    try:
-        return bool(eval(expression, {"__builtins__": {}}))
-    except (SyntaxError, TypeError):
-        return False
+def _holds(words: Sequence[str], true: set[str]) -> bool:
+    return bool(matchers.evaluate(tuple(w if w in OPERATORS else w in true for w in words)))
 
 
 def _quoted(target: str) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 import salt.config
 
+from saltern.deploy.code import in_place_of_copy
 from saltern.deploy.site import BASE, ROOT_LINKS, Site
 from saltern.environments import PLACEHOLDER
 from saltern.errors import SalternError
@@ -113,7 +114,8 @@ def mount(
         changed |= {key: _moved(opts[key], moves) for key in SOURCES if key in opts}
         folders += [str(link), str(checkout)]
     if code:
-        changed |= _with_code(opts, code, own)
+        linked = [_loader_folders(source, own) for source in code]
+        changed |= in_place_of_copy(opts, Site.of(opts).code, linked)
     return Tree(changed, pillarenv, folders)
 
 
@@ -138,18 +140,9 @@ def _private_cache(real: Path, private: Path) -> str:
     return str(private)
 
 
-def _with_code(opts: Mapping[str, Any], code: Sequence[Path], own: Path) -> dict[str, list[str]]:
-    store = f"{Site.of(opts).code}/"
-    modules, utils = (
-        [folder for folder in opts.get(key) or [] if not folder.startswith(store)]
-        for key in ("module_dirs", "utils_dirs")
-    )
-    for number, source in enumerate(code):
-        # Only the `_*` folders: beside `_pillar`, Salt would take `pillar` for the modules.
-        links = own / f"code{number}"
-        links.mkdir()
-        for folder in source.glob("_*"):
-            (links / folder.name).symlink_to(folder)
-        modules.append(str(links))
-        utils.insert(0, str(links / "_utils"))
-    return {"module_dirs": modules, "utils_dirs": utils}
+def _loader_folders(source: Path, own: Path) -> Path:
+    """Links to the `_*` folders alone: beside `_pillar`, Salt would take `pillar` for modules."""
+    links = Path(tempfile.mkdtemp(dir=own, prefix="code"))
+    for folder in source.glob("_*"):
+        (links / folder.name).symlink_to(folder)
+    return links

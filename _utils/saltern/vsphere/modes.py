@@ -1,6 +1,5 @@
 """A host's maintenance mode, lockdown mode and power."""
 
-import math
 import re
 from datetime import datetime, timezone
 from typing import Any, Literal
@@ -31,8 +30,7 @@ def not_in_maintenance(host: Target, advice: str) -> NotYet:
 def plan_maintenance(
     host: Target, enter: bool, timeout: int, evacuate: bool = False, vsan_mode: str | None = None
 ) -> Plan:
-    # To vSphere 0 means for ever.
-    limit = timeout if timeout > 0 else math.ceil(host.task_timeout)
+    limit = host.time_limit(timeout)
     more: dict[str, Any] = {}
     if enter:
         more["evacuatePoweredOffVms"] = evacuate or None
@@ -80,7 +78,7 @@ def plan_power(host: Target, wanted: str, timeout: int, force: bool) -> Plan:
         raise SalternError(f"it is {connection}, and only a host in standby can be powered on")
     if wanted != "poweron":
         _require_maintenance(host, force)
-    limit = timeout if timeout > 0 else math.ceil(host.task_timeout)
+    limit = host.time_limit(timeout)
 
     def make() -> None:
         seconds = limit + _GRACE_SECONDS
@@ -103,7 +101,7 @@ def plan_reboot(host: Target, timeout: int, force: bool, wait: bool) -> Plan:
         return connection == "connected" and now not in (None, booted)
 
     def make() -> None:
-        limit = timeout if timeout > 0 else host.task_timeout
+        limit = host.time_limit(timeout)
         host.write("RebootHost_Task", seconds=limit, force=force)
         if wait:
             host.wait_until(is_back, "come back", limit)

@@ -1,6 +1,5 @@
 """What the proxy needs of vSphere: discovery, a ping, and the batch for a job."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -41,9 +40,8 @@ class Provider:
         kinds = DEFAULT_KINDS if block.get("kinds") is None else block["kinds"]
         self._kinds = {_kind(name, "kinds") for name in _texts(kinds, "kinds")}
         self._include, self._exclude = _patterns(block, "include"), _patterns(block, "exclude")
-        # Jobs are forked from here: import pyvmomi once for all. Its absence shows at first use.
-        with contextlib.suppress(SalternError):
-            wire.schema()
+        # Jobs are forked from here, and importing pyvmomi would cost each half a second.
+        wire.schema()
 
     def discover(self) -> list[Found]:
         paths = {kind: names for kind, names in grains.PATHS.items() if kind in self._kinds}
@@ -69,9 +67,6 @@ class Provider:
 
     def batch(self, handles: Sequence[str]) -> Batch:
         return Batch(self._session, self._profile, (parse_handle(handle)[1] for handle in handles))
-
-    def close(self) -> None:
-        self._session.close()
 
     def _is_wanted(self, node: Node, inventory: Inventory) -> bool:
         """A pattern for one kind holds for all that is inside that kind, too."""

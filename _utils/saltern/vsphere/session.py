@@ -98,15 +98,6 @@ class Session:
             found += page
         return {ref: values for ref, values in found if not _holds(values, "ManagedObjectNotFound")}
 
-    def close(self) -> None:
-        """Log out, if there is a session."""
-        with self._stored() as record:
-            self._record = {}
-            if "cookie" in record:
-                self._file.unlink()
-                with contextlib.suppress(SalternError):
-                    self._send(record, Ref(*record["sessionManager"]), "Logout", {})
-
     def _attempt(
         self, record: dict[str, Any], this: Ref, method: str, arguments: Mapping[str, Any]
     ) -> Any:

@@ -1,5 +1,6 @@
 """One object, as an operation sees it: plain blocking reads and writes."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -93,7 +94,7 @@ class Target:
         try:
             result = self.query(this, method, **arguments)
             if method.endswith("_Task"):
-                result = self.batch.tasks.wait(result, seconds or self.task_timeout)
+                result = self.batch.tasks.wait(result, seconds or self.time_limit())
             return result
         finally:
             # Also after a failure, which may have come halfway.
@@ -114,9 +115,9 @@ class Target:
                 raise SalternError(f"it has not {what} after {seconds:g} s")
             time.sleep(min(max(waited / 4, 0.1), 5, seconds - waited))
 
-    @property
-    def task_timeout(self) -> float:
-        return self.batch.session.login.task_timeout
+    def time_limit(self, timeout: int = 0) -> int:
+        """The caller's timeout, or else the profile's: to vSphere, 0 would mean for ever."""
+        return timeout if timeout > 0 else math.ceil(self.batch.session.login.task_timeout)
 
     def _read(self, paths: tuple[str, ...]) -> list[Any]:
         values = self.batch.read(self.ref, paths)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from saltern.errors import SalternError
-from saltern.vsphere.changes import Change, Plan, differences, removal, step
+from saltern.vsphere.changes import Change, Plan, apply, differences, removal, step
 from saltern.vsphere.inventory import CLUSTER, DATACENTER, HOST, escape, unescape
 from saltern.vsphere.target import CONNECTION, Target
 
@@ -70,7 +70,7 @@ def plan_power(vm: Target, state: str, timeout: int = 0) -> Plan:
     wanted, method = _POWER[state]
 
     def make() -> None:
-        limit = timeout if timeout > 0 else vm.task_timeout
+        limit = vm.time_limit(timeout)
         vm.write(method, seconds=limit)
         if state == "shutdown":
             vm.wait_until(lambda: vm.get(POWER) == wanted, "shut down", limit)
@@ -84,8 +84,7 @@ def power(vm: Target, state: str, timeout: int) -> dict[str, Any]:
         plan = [Change({}, {}, lambda: vm.write("ResetVM_Task"))]
     else:
         plan = plan_power(vm, state, timeout)
-    for change in plan:
-        change.make()
+    apply(plan)
     reached = _POWER.get(state, ("poweredOn",))[0]
     comment = f"{vm.name} is {'now' if plan else 'already'} {reached}"
     return {"comment": comment, "changes": {"state": reached}}

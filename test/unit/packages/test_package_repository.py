@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import salt.utils.yaml
 
-from saltern import packages
+from saltern.bootstrap import packages
 from saltern.errors import SalternError
 from support import REPO
 from support.platforms import Site

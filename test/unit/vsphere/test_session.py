@@ -160,9 +160,6 @@ def test_threads_and_processes_share_one_session(sim, connect, tmp_path):
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert sim.login["password"] not in file.read_text()
 
-    connect().close()
-    assert sim.sessions() == 0
-
 
 def test_a_forked_child_leaves_the_parents_connection_alone(sim, connect):
     session = connect()

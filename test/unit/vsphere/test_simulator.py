@@ -1,7 +1,7 @@
 import pytest
 
 from saltern.errors import SalternError
-from saltern.vsphere import simulator
+from saltern.sandbox import simulator
 
 
 def test_without_our_simulator_it_takes_vcsim_or_says_what_to_install(tmp_path, monkeypatch):
@@ -13,3 +13,4 @@ def test_without_our_simulator_it_takes_vcsim_or_says_what_to_install(tmp_path, 
     program, *options = simulator.command(tmp_path, tmp_path, 8989, 5)
     assert program == str(tmp_path / "vcsim")
     assert {"-l=127.0.0.1:8989", "-host=5"} <= set(options)
+    assert simulator.PASSWORD not in " ".join(options)

@@ -9,7 +9,7 @@ from typing import Any
 # Salt leaves this module empty if its YAML loader, which simple_yaml uses, is imported before it.
 import salt.utils.yaml  # noqa: F401
 
-from saltern.pillar import files, limits, simple_yaml, yaml_base
+from saltern.pillar import files, limits, simple_yaml, source_lines, yaml_base
 from saltern.pillar.cache import Cache
 from saltern.pillar.errors import PillarError, key_name
 from saltern.pillar.reclass import query
@@ -40,7 +40,7 @@ class Entity:
     other_keys: tuple[str, ...] = ()
 
     def line(self, *key: object) -> int | None:
-        return _line(self.file, key)
+        return source_lines.in_file(self.file, key)
 
 
 _entities: Cache[tuple[str, Notation, Entity]] = Cache(18)
@@ -68,7 +68,7 @@ def parse_text(text: str, file: str | None, key: Key, notation: Notation) -> Exp
         parts = syntax.parse(text.expandtabs(), lambda inner: query.parse(inner, syntax))
     except PillarError as error:
         cause = f"{key_name(key[1:] if key[0] == 'parameters' else key)} {error.cause}"
-        raise PillarError(cause, file, _line(file, key)) from None
+        raise PillarError(cause, file, source_lines.in_file(file, key)) from None
     if len(parts) == 1 and isinstance(parts[0], str):
         return parts[0]
     return Expression(text, parts, file, key)
@@ -160,9 +160,4 @@ class _Reader:
         return Verbatim(mapping) if is_verbatim else OpenDict(mapping) if is_open else mapping
 
     def _error(self, cause: str, *key: object) -> PillarError:
-        return PillarError(cause, self.file, _line(self.file, key))
-
-
-def _line(file: str | None, key: Key) -> int | None:
-    text = files.read(file) if file else None
-    return yaml_base.line_of(yaml_base.key_lines(text), key) if text else None
+        return PillarError(cause, self.file, source_lines.in_file(self.file, key))

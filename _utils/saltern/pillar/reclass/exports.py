@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from saltern.pillar import files
 from saltern.pillar.cache import MEGABYTE, Cache
 from saltern.pillar.errors import PillarError, key_name
-from saltern.pillar.reclass.index import settled_stamp
 from saltern.pillar.reclass.lineage import Lineage
 from saltern.pillar.reclass.merge import MergingResolver
 from saltern.pillar.reclass.query import Path, Query
@@ -98,7 +97,7 @@ def current(storage: Storage, label: str) -> Exports:
     same = not changed and len(paths) == len(known.records)
     for name in storage.node_names():
         record, file = known.records.get(name), f"{root}/{paths[name]}"
-        stamp = settled_stamp(file)
+        stamp = files.settled_stamp(file)
         if record and (record.path != paths[name] or not changed.isdisjoint(record.classes)):
             record = None
         if record and (stamp is None or stamp != record.stamp):

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import time
 from collections.abc import Callable, Iterator
 
 from saltern.pillar import files, limits
@@ -28,14 +27,6 @@ def class_name(folders: tuple[str, ...], stem: str) -> str:
     return ".".join(folders if folders and stem == "init" else (*folders, stem))
 
 
-def settled_stamp(path: str) -> files.Stamp | None:
-    """What changes when the path does; None if it is absent, or too fresh to tell."""
-    found = files.status(path)
-    if found is None or time.time_ns() - found.st_ctime_ns <= files.SETTLE_NS:
-        return None
-    return files.stamp(found)
-
-
 class _Scan:
     """The names below a root in the order of the disk, and the stamps that vouch for them."""
 
@@ -55,12 +46,12 @@ class _Scan:
         if not wholly:
             rounds = (len(stamps) - 1) // PATROL + 1
             stamps = stamps[next(self._turn) % rounds :: rounds]
-        return all(settled_stamp(folder) == stamp for folder, stamp in stamps)
+        return all(files.settled_stamp(folder) == stamp for folder, stamp in stamps)
 
     def _walk(
         self, folder: str, names: tuple[str, ...], above: tuple[tuple[int, int], ...]
     ) -> Iterator[tuple[tuple[str, ...], str]]:
-        self.stamps.append((folder, settled_stamp(folder)))
+        self.stamps.append((folder, files.settled_stamp(folder)))
         try:
             found = os.stat(folder)
             with os.scandir(folder) as listing:

@@ -4,7 +4,7 @@ import difflib
 import functools
 from typing import Any
 
-from saltern.pillar import files, limits, yaml_base
+from saltern.pillar import limits, source_lines, yaml_base
 from saltern.pillar.errors import PillarError, key_name
 from saltern.pillar.references.syntax import Reference, Syntax
 from saltern.pillar.trace import Followed, Key, Trace
@@ -26,8 +26,7 @@ class Lazy:
 
     @property
     def line(self) -> int | None:
-        text = files.read(self.file) if self.file else None
-        return yaml_base.line_of(yaml_base.key_lines(text), self.key) if text else None
+        return source_lines.in_file(self.file, self.key)
 
 
 class OpenDict(dict[Any, Any]):

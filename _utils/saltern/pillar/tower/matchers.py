@@ -19,7 +19,7 @@ from saltern.pillar.request import Request
 
 Term = Callable[[Request, dict[str, Any]], Any]
 
-_OPERATORS = ("and", "or", "not", "(", ")")
+OPERATORS = ("and", "or", "not", "(", ")")
 
 
 def matches(target: object, request: Request, pillar: dict[str, Any]) -> bool | None:
@@ -27,36 +27,34 @@ def matches(target: object, request: Request, pillar: dict[str, Any]) -> bool | 
     if not isinstance(target, str):
         return None
     if "N@" in target:
-        target = _with_nodegroups(target, request.opts.get("nodegroups") or {})
+        target = split(target, request.opts.get("nodegroups") or {})
     words = _parse(target)
     if len(words) == 1 and not isinstance(words[0], str):
         return bool(words[0](request, pillar))
     answers = (word if isinstance(word, str) else bool(word(request, pillar)) for word in words)
-    return _evaluate(tuple(answers))
+    return evaluate(tuple(answers))
 
 
-def _with_nodegroups(target: str, nodegroups: Mapping[str, Any]) -> tuple[str, ...]:
+def split(target: str, nodegroups: Mapping[str, Any]) -> tuple[str, ...]:
+    """Operators and terms, with nodegroups expanded and the `and` that Salt puts before `not`."""
     words: list[str] = []
     for word in target.split():
-        if word.startswith("N@") and word[2:]:
-            words += map(str, salt.utils.minions.nodegroup_comp(word[2:], nodegroups))
-        else:
-            words.append(word)
+        is_group = word.startswith("N@") and word[2:]
+        for each in salt.utils.minions.nodegroup_comp(word[2:], nodegroups) if is_group else [word]:
+            if each == "not" and words and words[-1] not in ("and", "or", "("):
+                words.append("and")
+            words.append(str(each))
     return tuple(words)
 
 
 @functools.lru_cache(maxsize=12_000)
 def _parse(target: str | tuple[str, ...]) -> tuple[str | Term, ...]:
-    parsed: list[str | Term] = []
-    for word in target.split() if isinstance(target, str) else target:
-        if word == "not" and parsed and parsed[-1] not in ("and", "or", "("):
-            parsed.append("and")
-        parsed.append(word if word in _OPERATORS else _term(word))
-    return tuple(parsed)
+    words = split(target, {}) if isinstance(target, str) else target
+    return tuple(word if word in OPERATORS else _term(word) for word in words)
 
 
 @functools.lru_cache(maxsize=4096)
-def _evaluate(words: tuple[str | bool, ...]) -> bool | None:
+def evaluate(words: tuple[str | bool, ...]) -> bool | None:
     """Salt's grammar is Python's. Only the five operators, True and False can get here."""
     try:
         return bool(eval(" ".join(map(str, words)), {"__builtins__": {}}))

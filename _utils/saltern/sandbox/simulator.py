@@ -11,6 +11,7 @@ from saltern import disk
 from saltern.errors import SalternError
 from saltern.vsphere.transport import fingerprint, with_colons
 
+# The defaults in test/simulator/main.go. VMware's `vcsim` takes any login.
 USER, PASSWORD = "salt", "tern-egg-7Qx4"
 _GOPATH = Path("/usr/share/gocode")
 _PACKAGES = "golang-go and golang-github-vmware-govmomi-dev"
@@ -53,17 +54,16 @@ def build(repo: Path) -> Path:
 def command(repo: Path, folder: Path, port: int, hosts: int) -> list[str]:
     """Our simulator with that many hosts, or else VMware's `vcsim`, which lacks many writes."""
     if can_build(repo):
-        options = {"port": port, "folder": folder, "hosts": hosts, "user": USER}
+        options = {"port": port, "folder": folder, "hosts": hosts}
         program = str(build(repo))
     elif found := shutil.which("vcsim"):
-        options = {"l": f"127.0.0.1:{port}", "host": hosts, "standalone-host": 0, "username": USER}
+        options = {"l": f"127.0.0.1:{port}", "host": hosts, "standalone-host": 0}
         program = found
     else:
         raise SalternError(
             f"There is no vCenter simulator. Install Debian's {_PACKAGES}, or put `vcsim` "
             "from https://github.com/vmware/govmomi/releases on the PATH"
         )
-    options["password"] = PASSWORD
     return [program, *(f"-{name}={value}" for name, value in options.items())]
 
 

@@ -1,11 +1,27 @@
-"""What the master remembers of a minion, and where."""
+"""What a master knows of its minions. Salt 3006 and 3008 keep it in different places."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import salt.cache
+import salt.utils.minions
+import salt.version
 
-from saltern.identities.internals.versions import MODERN
+_HAS_BANKS = salt.version.__version_info__[0] >= 3008
+
+
+def accepted(opts: Mapping[str, Any]) -> list[str]:
+    return sorted(salt.utils.minions.CkMinions(opts).check_minions("*")["minions"])
+
+
+def grains_reader(opts: Mapping[str, Any]) -> Callable[[str], dict[str, Any] | None]:
+    """A function from an id to the grains that it last sent, if the master has them."""
+    if not opts.get("minion_data_cache"):
+        return lambda _: None
+    cache = salt.cache.factory(opts)
+    if _HAS_BANKS:
+        return lambda minion_id: cache.fetch("grains", minion_id)
+    return lambda minion_id: (cache.fetch(f"minions/{minion_id}", "data") or {}).get("grains")
 
 
 def store_grains(opts: Mapping[str, Any], grains: Mapping[str, Mapping[str, Any]]) -> None:
@@ -15,7 +31,7 @@ def store_grains(opts: Mapping[str, Any], grains: Mapping[str, Mapping[str, Any]
     cache = salt.cache.factory(opts)
     for minion_id, own in grains.items():
         stored = {**own, "id": minion_id}
-        if MODERN:
+        if _HAS_BANKS:
             cache.store("grains", minion_id, stored)
         else:
             data = cache.fetch(f"minions/{minion_id}", "data") or {"pillar": {}}
@@ -27,7 +43,7 @@ def forget(opts: Mapping[str, Any], ids: Collection[str]) -> None:
     if not ids:
         return
     cache = salt.cache.factory(opts)
-    if not MODERN:
+    if not _HAS_BANKS:
         for minion_id in ids:
             cache.flush(f"minions/{minion_id}")
         return

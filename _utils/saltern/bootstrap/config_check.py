@@ -1,4 +1,4 @@
-"""A daemon's config files: what they say now, and whether Salt could start on a changed one."""
+"""Whether Salt could start on a changed config file."""
 
 import contextlib
 import os
@@ -11,38 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import salt.config
-import salt.utils.yaml
 
-from saltern import isolated
+from saltern import config_files, isolated
 from saltern.deploy import code
 from saltern.deploy.site import Site
 from saltern.errors import SalternError
 
-HEADER = "# Managed by Salt, do not edit manually!\n"
 TRANSPORTS = ("zeromq", "tcp", "ws", "detect")
 PORTS = ("ret_port", "publish_port", "master_port")
-
-
-def render(options: Mapping[str, Any]) -> str:
-    return HEADER + salt.utils.yaml.safe_dump(options, default_flow_style=False, sort_keys=False)
-
-
-def read_file(path: Path) -> dict[str, Any]:
-    """One file's options. As for Salt's daemons, a file that does not parse sets none."""
-    try:
-        options = salt.utils.yaml.safe_load(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, salt.utils.yaml.YAMLError):
-        return {}
-    return options if isinstance(options, dict) else {}
-
-
-def files_of(config_dir: Path, daemon: str) -> list[Path]:
-    return [config_dir / daemon, *sorted((config_dir / f"{daemon}.d").glob("*.conf"))]
-
-
-def read(config_dir: Path, daemon: str) -> dict[str, Any]:
-    """The last word on each option. Salt's own reader would change `sys.path`."""
-    return {k: v for path in files_of(config_dir, daemon) for k, v in read_file(path).items()}
 
 
 def daemon_of(path: Path) -> str:
@@ -64,10 +40,10 @@ def candidate(path: Path, options: Mapping[str, Any]) -> Iterator[Path]:
             for entry in real.glob("*"):
                 if entry not in (path, path.parent):
                     (copy / entry.name).symlink_to(entry)
-        Path(scratch, f"{daemon}.d", path.name).write_text(render(options), encoding="utf-8")
+        changed = Path(scratch, f"{daemon}.d", path.name)
+        changed.write_text(config_files.render(options), encoding="utf-8")
         if os.geteuid() == 0 and user_exists(options.get("user")):
-            shutil.chown(scratch, options["user"])
-            for entry in (Path(scratch, f"{daemon}.d"), Path(scratch, f"{daemon}.d", path.name)):
+            for entry in (Path(scratch), changed.parent, changed):
                 shutil.chown(entry, options["user"])
         yield Path(scratch, daemon)
 
@@ -79,13 +55,9 @@ def check(path: Path, options: Mapping[str, Any]) -> None:
     with candidate(path, options) as conf_file:
         isolated.call(try_loading, str(conf_file), list(options))
         site = Site.of(options)
-        if daemon_of(path) == "master" and (selected := code.selected(site)):
-            copy = site.code / selected
-            lost = isolated.call(
-                code.try_loading, str(conf_file), str(copy), library=copy / "_utils"
-            )
-            if lost:
-                raise SalternError(f"{' and '.join(lost)} would not load")
+        selected = daemon_of(path) == "master" and code.selected(site)
+        if selected and (lost := code.lost_with(site.code / selected, str(conf_file))):
+            raise SalternError(f"{' and '.join(lost)} would not load")
 
 
 def try_loading(conf_file: str, keys: list[str]) -> None:
@@ -93,7 +65,7 @@ def try_loading(conf_file: str, keys: list[str]) -> None:
     daemon = os.path.basename(conf_file)
     is_master = daemon == "master"
     defaults = salt.config.DEFAULT_MASTER_OPTS if is_master else salt.config.DEFAULT_MINION_OPTS
-    written = read(Path(conf_file).parent, daemon)
+    written = config_files.read(Path(conf_file).parent, daemon)
     for key in keys:
         if written[key] != defaults.get(key) and not salt.config._validate_opts(
             {key: written[key]}
