@@ -21,9 +21,11 @@ def sync(ids: list[str], remove: list[str], grains: dict[str, Any]) -> dict[str,
     """
     opts = calling_options()
     try:
-        return Keys(opts).sync(opts["id"], ids, remove, grains)
+        reply = Keys(opts).sync(opts["id"], ids, remove, grains)
     except (SalternError, OSError) as error:
         return {"error": str(error)}
+    # Otherwise the master prints every id to its console, at every discovery.
+    return {**reply, "outputter": "quiet"}
 
 
 def list_() -> dict[str, list[str]]:

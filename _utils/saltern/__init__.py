@@ -1,17 +1,21 @@
 """Saltern's library: plain Python under the loader modules. It never touches a Salt dunder."""
 
+import contextlib
 import importlib
 import os
 import sys
 
 
-def _fingerprint() -> set[tuple[str, int]]:
-    folders = os.walk(os.path.dirname(__file__))
-    paths = (os.path.join(top, name) for top, _, names in folders for name in names)
-    try:
-        return {(path, os.stat(path).st_mtime_ns) for path in paths if path.endswith(".py")}
-    except OSError:  # A sync is under way.
-        return set()
+def _fingerprint(folder: str = os.path.dirname(__file__)) -> set[tuple[str, int]]:
+    found: set[tuple[str, int]] = set()
+    # A sync may be under way.
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.endswith(".py"):
+                found.add((entry.path, entry.stat().st_mtime_ns))
+            elif entry.name != "__pycache__" and entry.is_dir():
+                found |= _fingerprint(entry.path)
+    return found
 
 
 _imported = _fingerprint()

@@ -1,15 +1,22 @@
 """What the platform check adds to a 500-state highstate and to a pillar compile.
 
-Two minions apply the same converged states in turns, masterless and then through a real master.
-One syncs the gate's renderers and executor at each highstate, and the other syncs nothing.
+A core's speed drifts by more than the difference that is sought. So both sides run at the same
+time on one core, where they meet the same drift, and each counts the CPU time of its own processes.
 """
 
 import argparse
+import contextlib
+import functools
 import json
+import multiprocessing
+import os
 import shutil
 import statistics
+import tempfile
 import time
+from pathlib import Path
 
+import psutil
 import salt.client
 import salt.pillar
 import salt.version
@@ -19,128 +26,153 @@ from support.estate import Estate
 from support.platforms import Site
 
 FILES, STATES_PER_FILE = 50, 10
+NAMES = [f"formula_{number}" for number in range(FILES)]
+WARM_UP = 2
 FORMULA = """
     # platforms: [linux]
-    {%- for number in range(COUNT) %}
-    {{ sls }}_{{ number }}:
+    {%- for kind in KINDS %}
+    {{ sls }}_{{ loop.index }}:
+      {%- if kind == 'command' %}
+      cmd.run:
+        - unless: 'true'
+      {%- else %}
       file.managed:
-        - name: {{ opts.root_dir }}/managed/{{ sls }}/{{ number }}.conf
-        - contents: {{ grains.os }} {{ number }}
+        - name: {{ opts.root_dir }}/managed/{{ sls }}/{{ loop.index }}.conf
         - makedirs: true
         - mode: '0644'
+      {%- endif %}
+      {%- if kind == 'template' %}
+        - source: salt://files/{{ sls }}.jinja
+        - template: jinja
+      {%- elif kind == 'inline' %}
+        - contents: {{ grains.os }} {{ loop.index }}
+      {%- endif %}
     {%- endfor %}
-    """.replace("COUNT", str(STATES_PER_FILE))
-NAMES = [f"formula_{number}" for number in range(FILES)]
+    """
+# The states of each file. The command stands for a service, whose check starts a process too.
+FORMULAS = {
+    "usual states": ["template"] * 5 + ["inline"] * 4 + ["command"],
+    "inline files only": ["inline"] * STATES_PER_FILE,
+}
+
+
+def write_states(root, kinds, gate):
+    files = {f"{name}.sls": FORMULA.replace("KINDS", str(kinds)) for name in NAMES}
+    files |= {f"files/{name}.jinja": "os = {{ grains.os }}" for name in NAMES}
+    files["elsewhere.sls"] = "# platforms: [windows]\nran: test.nop"
+    write_tree(root, files | {"top.sls": f"base: {{'*': {NAMES}}}"})
+    if gate:
+        copy_gate(root)
 
 
 def copy_gate(root):
     """Only the gate: the rest of the repository's code costs the same with it or without."""
-    shutil.copytree(REPO / "_executors", root / "_executors")
-    (root / "_renderers").mkdir()
-    for path in (REPO / "_renderers").iterdir():
-        if path.name == "_saltern_platforms":
-            shutil.copytree(path, root / "_renderers" / path.name)
-        elif path.is_file() and "_saltern_gate" in path.name + path.read_text():
-            shutil.copy(path, root / "_renderers")
+    ignore = shutil.ignore_patterns("__pycache__", "filter.py", "text.py", "yamlet.py")
+    for folder in ("_executors", "_renderers"):
+        shutil.copytree(REPO / folder, root / folder, ignore=ignore)
 
 
-def compare(title, run, rounds, clock=time.process_time):
-    """Time `run` for each side in alternating order, after two rounds that warm up."""
-    seconds = {"plain": [], "gated": []}
-    for number in range(rounds + 2):
-        for side in sorted(seconds, reverse=number % 2):
-            start = clock()
-            run(side)
-            seconds[side].append(clock() - start)
-    plain, gated = seconds["plain"][2:], seconds["gated"][2:]
-    # Neighbouring runs share the machine's mood, so compare them in pairs.
-    added = [(after - before) * 1000 for before, after in zip(plain, gated, strict=True)]
-    low, middle, high = statistics.quantiles(added, n=4)
-    base = statistics.median(plain) * 1000
+def require_converged(run):
+    assert [state["result"] for state in run.values()] == [True] * FILES * STATES_PER_FILE
+
+
+@contextlib.contextmanager
+def pillar_compiles(root, gate):
+    files = {f"pillar/{name}.sls": "{{ sls }}: {{ grains.os }}" for name in NAMES[:5]}
+    files["pillar/top.sls"] = f"base: {{'*': {NAMES[:5]}}}"
+    copy_gate(root / "code")
+    site = Site(root, files, gate=False, module_dirs=[str(root / "code")] * gate)
+
+    def compile_twenty():
+        for _ in range(20):
+            pillar = salt.pillar.Pillar(site.opts, site.grains, "web1", None).compile_pillar()
+            assert len(pillar) == 5
+
+    yield compile_twenty, time.process_time
+
+
+@contextlib.contextmanager
+def masterless(root, gate, kinds):
+    write_states(root / "states", kinds, gate)
+    site = Site(root, {}, gate=False, local=True)
+    yield lambda: require_converged(site.call("state.highstate")), time.process_time
+    assert ("ran" in site.call("state.show_sls", "elsewhere")) is not gate
+
+
+@contextlib.contextmanager
+def through_a_master(_, gate, kinds):
+    with Estate() as estate:
+        config = estate.root / "master/master"
+        bare = {"file_roots": {"base": [str(estate.states)]}, "module_dirs": [], "utils_dirs": []}
+        estate.configure("master", "master", json.loads(config.read_text()) | bare)
+        write_states(estate.states, kinds, gate)
+        estate.start_master()
+        estate.start_minion("web1")
+        with salt.client.get_local_client(str(config)) as client:
+
+            def call(*job):
+                return client.cmd("web1", *job, timeout=300)["web1"]
+
+            yield lambda: require_converged(call("state.apply")), lambda: cpu_seconds(estate)
+            assert ("ran" in call("state.show_sls", ["elsewhere"])) is not gate
+
+
+def cpu_seconds(estate):
+    """Of the master, the minion and their children, once the job's process has ended."""
+    time.sleep(1.5)
+    daemons = [psutil.Process(daemon.pid) for daemon in estate.daemons.values()]
+    family = [process for one in daemons for process in (one, *one.children(recursive=True))]
+    return sum(sum(process.cpu_times()[:4]) for process in family)
+
+
+def run_side(workload, gate, rounds, together, results):
+    try:
+        with tempfile.TemporaryDirectory() as root, workload(Path(root), gate) as (run, clock):
+            readings = [clock()]
+            for _ in range(WARM_UP + rounds):
+                together.wait()
+                run()
+                together.wait()
+                readings.append(clock())
+    except BaseException:
+        together.abort()
+        raise
+    results.send([readings[n + 1] - readings[n] for n in range(WARM_UP, WARM_UP + rounds)])
+
+
+def compare(title, workload, rounds, gates=(False, True)):
+    fork = multiprocessing.get_context("fork")
+    together, readers = fork.Barrier(2), []
+    for gate in gates:
+        reader, writer = fork.Pipe(duplex=False)
+        fork.Process(target=run_side, args=(workload, gate, rounds, together, writer)).start()
+        writer.close()
+        readers.append(reader)
+    plain, gated = (reader.recv() for reader in readers)
+    base = statistics.mean(plain)
+    added = [after - before for before, after in zip(plain, gated, strict=True)]
+    mean, error = statistics.mean(added), statistics.stdev(added) / rounds**0.5
     print(
-        f"{title:<28} {base:8.1f} ms {middle:+8.1f} ms {middle / base:+7.1%}"
-        f"   {f'{low:+.1f} to {high:+.1f} ms':<24}"
-        f" {min(plain) * 1000:8.1f} ms {(min(gated) - min(plain)) * 1000:+8.1f} ms",
+        f"{title:<44} {base * 1000:7.0f} ms {mean * 1000:+7.0f} ms"
+        f" {mean / base:+7.1%} ± {error / base:.1%}",
         flush=True,
     )
 
 
-def state_runs(estate, rounds):
-    for side in ("plain", "gated"):
-        files = {f"{name}.sls": FORMULA for name in NAMES}
-        write_tree(estate.root / "roots" / side, files | {"top.sls": f"{side}: {{'*': {NAMES}}}"})
-    copy_gate(estate.root / "roots/gated")
-    estate.start_master()
-    for side in ("plain", "gated"):
-        estate.start_minion(side, saltenv=side)
-
-    with salt.client.get_local_client(str(estate.root / "master/master")) as client:
-
-        def apply(side):
-            run = client.cmd(side, "state.apply", timeout=120)[side]
-            assert [state["result"] for state in run.values()] == [True] * FILES * STATES_PER_FILE
-
-        compare("through a master, elapsed", apply, rounds, time.perf_counter)
-        assert list(estate.root.glob("gated/**/extmods/renderers/jinja.py"))
-
-        def sync(side):
-            functions = ["saltutil.sync_renderers", "saltutil.sync_executors"]
-            assert client.cmd(side, functions, [[side, False]] * 2, timeout=120)[side]
-
-        compare("  its sync of the gate", sync, rounds, time.perf_counter)
-
-
-def masterless_highstates(root, rounds):
-    files = {f"states/{name}.sls": FORMULA for name in NAMES}
-    files["states/elsewhere.sls"] = "# platforms: [windows]\nran: test.nop"
-    files["states/top.sls"] = f"base: {{'*': {NAMES}}}"
-    sites = {side: Site(root / side, files, gate=False, local=True) for side in ("plain", "gated")}
-    copy_gate(root / "gated/states")
-
-    def apply(side):
-        run = sites[side].call("state.highstate")
-        assert [state["result"] for state in run.values()] == [True] * FILES * STATES_PER_FILE
-
-    compare("masterless highstate, CPU", apply, rounds)
-    for side, site in sites.items():
-        high = site.call("state.show_sls", "elsewhere")
-        assert ("ran" in high) is (side == "plain"), "each side must use its own renderers"
-
-
-def pillar_compiles(root, rounds):
-    files = {f"pillar/{name}.sls": "{{ sls }}: {{ grains.os }}" for name in NAMES[:5]}
-    files["pillar/top.sls"] = f"base: {{'*': {NAMES[:5]}}}"
-    copy_gate(root / "code")
-    sites = {
-        "plain": Site(root / "plain", files, gate=False),
-        "gated": Site(root / "gated", files, gate=False, module_dirs=[str(root / "code")]),
-    }
-
-    def compile_pillar(side):
-        site = sites[side]
-        assert len(salt.pillar.Pillar(site.opts, site.grains, "web1", None).compile_pillar()) == 5
-
-    compare("pillar compile, CPU", compile_pillar, rounds)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument("--no-daemons", action="store_true", help="only the rows of CPU time")
-    arguments = parser.parse_args()
-    rounds = arguments.rounds
-    title = f"Salt {salt.version.__version__}"
-    print(
-        f"{title:<28} {'median':>11} {'added':>19}   {'quartiles':<24} {'fastest':>11}       added"
-    )
-    with Estate() as estate:
-        roots = {side: [str(estate.root / "roots" / side)] for side in ("plain", "gated")}
-        options = json.loads((estate.root / "master/master").read_text())
-        estate.configure("master", "master", options | {"file_roots": roots, "module_dirs": []})
-        pillar_compiles(estate.root / "pillars", rounds * 10)
-        masterless_highstates(estate.root / "masterless", rounds)
-        if not arguments.no_daemons:
-            state_runs(estate, rounds)
+    parser.add_argument("--rounds", type=int, default=12)
+    parser.add_argument("--no-daemons", action="store_true", help="only the masterless rows")
+    args = parser.parse_args()
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    print(f"{f'Salt {salt.version.__version__}':<44} {'without':>10} {'added':>10}", flush=True)
+    compare("20 pillar compiles", pillar_compiles, args.rounds)
+    inline = functools.partial(masterless, kinds=FORMULAS["inline files only"])
+    compare("control: neither side has the check", inline, args.rounds, gates=(False, False))
+    for way in (masterless,) if args.no_daemons else (masterless, through_a_master):
+        for name, kinds in FORMULAS.items():
+            title = f"{way.__name__.replace('_', ' ')}, {name}"
+            compare(title, functools.partial(way, kinds=kinds), args.rounds)
 
 
 if __name__ == "__main__":

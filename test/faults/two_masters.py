@@ -1,6 +1,5 @@
 """A minion and a proxy with its identities, all on two masters, of which one stops."""
 
-import shutil
 from collections import Counter
 
 from support import eventually
@@ -14,12 +13,11 @@ def run(hosts):
     counts = Counter()
     with Simulator(hosts=hosts) as vcenter, HubEstate() as first, HubEstate() as second:
         first.start_master()
-        # Salt's masters for one minion share a key pair.
-        second.pki.mkdir(parents=True)
-        for name in ("master.pem", "master.pub"):
-            shutil.copy(first.pki / name, second.pki)
+        second.share_key(first)
         second.start_master()
-        both = {"master": [f"127.0.0.1:{one.port}" for one in (first, second)]}
+        # A minion tells its masters apart by name, without the port. Given one name twice, it sends
+        # each return to both, and waits for the one that is down.
+        both = {"master": [f"127.0.0.1:{first.port}", f"localhost:{second.port}"]}
         both["publish_port"] = 4506  # The default, with which each master tells its own.
         first.start_minion("web1", **both, recon_default=200, recon_max=500)
         proxy = {"proxytype": "vsphere", **vcenter.login}
@@ -28,20 +26,23 @@ def run(hosts):
         minions = first.accepted()
         assert len(minions) == hosts + 4
 
-        def ask(master):
-            for _ in range(JOBS):
+        def ask(master, when):
+            for number in range(JOBS):
                 returned = master.call("*", "test.echo", "x", timeout=60)
                 counts["returns"] += len(returned)
-                counts["returns lost"] += len(minions - returned.keys())
+                for minion in sorted(minions - returned.keys()):
+                    counts["returns lost"] += 1
+                    print(f"{when}: job {number + 1} has no return from {minion}", flush=True)
+                    print(first.log(minion.partition(".")[0])[-3000:], master.log("master")[-3000:])
             counts["keys lost or wrongly removed"] += len(minions - master.accepted())
 
-        ask(first)
+        ask(first, "with both up")
         first.stop("master")
         counts["faults"] += 1
-        ask(second)
+        ask(second, "with the first down")
         first.start_master()
         eventually(lambda: first.status_if_up("vc1") and first.answers("web1"), 300)
-        ask(first)
-        ask(second)
+        ask(first, "with the first back")
+        ask(second, "on the second, afterwards")
     print("two masters, one stopped and started again: done", flush=True)
     return counts

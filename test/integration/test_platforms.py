@@ -84,6 +84,33 @@ def test_orchestration_is_judged_by_the_masters_platform(estate):
     assert run[REFUSAL]["status"] == STATUS
 
 
+def test_an_orchestration_that_is_not_refused_runs_as_without_the_gate():
+    files = {
+        "plan.sls": """
+            # platforms: [linux]
+            include: [python]
+            ask:
+              salt.runner:
+                - name: test.arg
+                - arg: {{ [sls, saltenv, pillar.target, salt.test.echo(grains.kernel)] | json }}
+                - require: [sls: python]
+            """,
+        "python.sls": "#!py\n# platforms: [unix]\nrun = lambda: {__sls__: {'test.nop': []}}",
+        "iis.sls": "# platforms: [windows]\niis: test.nop",
+    }
+    runs = []
+    for modules in ([], [str(REPO / "states")]):
+        with Estate(module_dirs=modules) as master:
+            write_tree(master.states, files)
+            result = master.runner("state.orchestrate", "plan,iis", "pillar={target: web1}")
+        (run,) = map(by_id, result["data"].values())
+        assert run.pop(REFUSAL if modules else "iis")["result"] is not bool(modules)
+        facts = ("result", "comment", "changes", "__sls__", "__run_num__", "warnings")
+        runs.append({name: [state.get(fact) for fact in facts] for name, state in run.items()})
+    assert runs[0] == runs[1]
+    assert runs[1]["ask"][2]["return"]["args"] == ["plan", "base", "web1", "Linux"]
+
+
 def test_a_proxy_is_its_type_and_not_its_machine(estate):
     eventually(lambda: estate.answers("switch"), seconds=240)
     run = by_id(estate.salt("switch", "state.apply", "web", "sync_mods=all")["switch"])

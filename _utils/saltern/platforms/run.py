@@ -27,13 +27,16 @@ class Run:
 
     def __init__(self, minion: Minion, rendered: object, state: Any) -> None:
         self._minion, self._rendered = minion, rendered
+        # The SLS files and the functions that need no second look.
+        self.cleared: set[object] = set()
         self._warned: set[str] = set()
         self._unshown: list[str] = []
-        self._objections: dict[object, Objection | None] = {}
+        self._objections: dict[str, Objection | None] = {}
         if state is not None:
             # Weak, so that the State closes its connection to the master as early as ever.
-            self._state = weakref.proxy(state)
+            self._state: Callable[[], Any] = weakref.ref(state)
             self._call = _displace(state, "call", self)
+            self._watched: Callable[[], object] = lambda: None
             self._watch_modules()
 
     @classmethod
@@ -71,7 +74,7 @@ class Run:
             low = stub
         elif objection:
             self.warn(objection.message)
-        result = self._call(low, *args, **kwargs)
+        result = self._call(self._state(), low, *args, **kwargs)
         if self._unshown and not trial and isinstance(result, dict):
             result["warnings"] = [*result.get("warnings", ()), *self._unshown]
             self._unshown.clear()
@@ -81,7 +84,7 @@ class Run:
         # For `watch` and `listen` Salt calls `mod_watch`, and names the real function in `sfun`.
         name = f"{low.get('state')}.{low.get('sfun') or low.get('fun')}"
         if name not in self._objections:
-            states = self._state.states
+            states = self._state().states
             function = states[name] if name in states else None  # noqa: SIM401
             try:
                 self._objections[name] = self._minion.check_function("state", name, function)
@@ -90,9 +93,10 @@ class Run:
         return self._objections[name]
 
     def _watch_modules(self) -> None:
-        functions = self._state.functions
-        if not isinstance(functions, LazyLoader):
+        functions = self._state().functions
+        if functions is self._watched() or not isinstance(functions, LazyLoader):
             return
+        self._watched = weakref.ref(functions)
         # On 3008 modules and states call each other through a second loader.
         for loader in (functions, vars(functions).get("_dunder_salt", functions)):
             watcher = vars(loader).get("run")
@@ -104,37 +108,36 @@ class Run:
         # The loader also runs imports and `__virtual__` this way.
         if not inspect.isfunction(function) or function.__name__.startswith("__"):
             return
-        if function not in self._objections:
-            names = [name for name, known in loader._dict.items() if known is function]
-            found = (self._minion.check_function("module", name, function) for name in names)
-            self._objections[function] = next(filter(None, found), None)
-        if objection := self._objections[function]:
+        names = [name for name, known in loader._dict.items() if known is function]
+        found = (self._minion.check_function("module", name, function) for name in names)
+        if objection := next(filter(None, found), None):
             if objection.status:
                 raise InvalidPlatform(objection.message)
             self.warn(objection.message)
+        self.cleared.add(function)
 
 
 class _Watcher:
     """Installed as the `run` of a loader: every call of one of its functions passes here."""
 
     def __init__(self, run: Run, loader: Any) -> None:
-        self.run = weakref.ref(run)
-        self._loader = weakref.proxy(loader)
+        self.run, self._cleared = weakref.ref(run), run.cleared
+        self._loader = weakref.ref(loader)
         self._call = _displace(loader, "run", self)
 
     def __call__(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        if run := self.run():
-            run.admit(self._loader, function)
-        return self._call(function, *args, **kwargs)
+        loader = self._loader()
+        if function not in self._cleared and (run := self.run()):
+            run.admit(loader, function)
+        return self._call(loader, function, *args, **kwargs)
 
 
 def _displace(owner: Any, method: str, stand_in: Any) -> Callable[..., Any]:
-    """Put the stand-in on the object. Return the method from before any of its kind."""
+    """Put the stand-in on the object. Return the method from before any of its kind, unbound."""
     before = getattr(owner, method)
     setattr(owner, method, stand_in)
     if isinstance(before, type(stand_in)):
         return before._call
-    if not inspect.ismethod(before):
-        return before
-    weak: Any = weakref.WeakMethod(before)
-    return lambda *args, **kwargs: weak()(*args, **kwargs)
+    if inspect.ismethod(before) and before.__self__ is owner:
+        return before.__func__
+    return lambda _, *args, **kwargs: before(*args, **kwargs)

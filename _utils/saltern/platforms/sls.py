@@ -17,16 +17,18 @@ _TEMPLATE_ENGINES = ("jinja", "mako")
 def check(renderer: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Return what stands in for a refused SLS, or None to let the renderer go on.
 
-    Every stage of a pipe asks, and reads the file itself, so all give the same answer.
+    Every stage of a pipe asks, and all get the same answer.
     """
     path = kwargs.get("tmplpath")
     if not path or path == ":string:":
         return None
-    call = dict(zip(("data", "saltenv", "sls"), args, strict=False), **kwargs)
-    saltenv, sls = call.get("saltenv", "base"), call.get("sls", "")
     grains, opts, pillar = (_value(renderer[n]) for n in ("__grains__", "__opts__", "__pillar__"))
     minion = Minion(grains, opts, pillar)
     run = Run.current(minion, kwargs["rendered_sls"])
+    if path in run.cleared:
+        return None
+    call = dict(zip(("data", "saltenv", "sls"), args, strict=False), **kwargs)
+    saltenv, sls = call.get("saltenv", "base"), call.get("sls", "")
     header = None
     try:
         header = read_header(path)
@@ -35,10 +37,10 @@ def check(renderer: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any
         raise SaltRenderError(str(error)) from None
     except DeclarationError as error:
         raise SaltRenderError(f"line {header.line}: {error}" if header else str(error)) from None
-    if objection is None:
-        return None
-    if objection.status is None:
-        run.warn(objection.message)
+    if objection is None or objection.status is None:
+        if objection:
+            run.warn(objection.message)
+        run.cleared.add(path)
         return None
     arguments = [{"name": sls}, {"comment": objection.message}, {"status": objection.status}]
     high = {f"{objection.status}:{saltenv}:{sls}": {"saltern.refused": arguments}}

@@ -130,6 +130,20 @@ class TestBranches:
         assert site.compile({"tower": tower}, {"stack": stack}) == {"v": 1}
         assert site.compile({"stack": stack}) == {"v": 2}
 
+    def test_salts_own_pillar_can_span_a_deploy(self, site):
+        """The limit in docs/scale.md. None of Saltern's modules is loaded."""
+        link = site.root / "envs/base"
+        deploy = f"import os; os.remove('{link}'); os.symlink('../commits/2', '{link}')"
+        site.write(
+            {
+                "commits/1/top.sls": "base: {'*': [first, second]}",
+                "commits/1/first.sls": f"#!py\n{deploy}\nrun = lambda: {{'first': 1}}",
+                **{f"commits/{n}/second.sls": f"second: {n}" for n in (1, 2)},
+            }
+        )
+        pillar = site.compile(modules={}, pillar_roots={"base": [str(link)]})
+        assert pillar == {"first": 1, "second": 2}
+
     def test_a_new_checkout_compiles_only_what_changed(self, site, monkeypatch):
         site.write({f"commits/{n}/a": "v: {{ ymlpath[-3] }}" for n in (1, 2)})
         config = f"{site.root}/envs/__env__/stack.cfg"
