@@ -102,6 +102,7 @@ def test_an_orchestration_that_is_not_refused_runs_as_without_the_gate():
     for modules in ([], [str(REPO / "states")]):
         with Estate(module_dirs=modules) as master:
             write_tree(master.states, files)
+            master.start_master()
             result = master.runner("state.orchestrate", "plan,iis", "pillar={target: web1}")
         (run,) = map(by_id, result["data"].values())
         assert run.pop(REFUSAL if modules else "iis")["result"] is not bool(modules)
