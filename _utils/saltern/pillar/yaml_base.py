@@ -53,12 +53,23 @@ def located(text: str, path: str | None) -> Iterator[None]:
             # An unclosed bracket or quote is noticed only where the text ends.
             if error.context_mark and line and line > last:
                 line = error.context_mark.line + 1
+        cause += _unseen(text, mark.line) if mark else ""
         raise PillarError(f"invalid YAML: {cause}", path, line and min(line, last)) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(max(error.character, 0))), 0)) + 1
         raise PillarError("invalid YAML: a control character", path, line) from None
     except (ValueError, KeyError, TypeError, AttributeError, IndexError):
         raise PillarError("invalid YAML: a value does not fit its type", path) from None
+
+
+def _unseen(text: str, index: int) -> str:
+    """Name the character that an editor shows as a space, on this line or the one before."""
+    lines = text.split("\n", index + 1)[max(index - 1, 0) : index + 1]
+    if any(re.match(" *\t", line) for line in lines):
+        return ". Indent with spaces, not with a tab"
+    if any(re.search("(^ *|[:-])\u00a0", line) for line in lines):
+        return ". A no-break space (U+00A0) stands where YAML needs a plain one"
+    return ""
 
 
 def check_limits(text: str, path: str | None) -> None:

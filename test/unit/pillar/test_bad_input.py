@@ -17,6 +17,8 @@ SECRET = "hunter2"
     [
         ("x: [hunter2", "invalid YAML"),
         ("x: 'hunter2", "invalid YAML"),
+        ("\ty: hunter2", "not with a tab"),
+        ("x:\u00a0hunter2", "no-break space"),
         ("x: a: hunter2", "mapping values are not allowed"),
         ("x: *hunter2", "undefined alias"),
         ("x: !hunter2", "constructor"),
