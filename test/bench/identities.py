@@ -77,6 +77,8 @@ def master(**options):
         estate.start_master()
         # Until all its workers are up, the master would be timed too.
         estate.run("salt-run", "manage.up")
+        # And so would the start of the client that pings.
+        estate.call("*", "test.ping")
         yield estate
 
 
@@ -155,6 +157,9 @@ def at_scale(hosts, jobs):
         timed_cli(estate, "vmware_esxi.list_services", "vmware_esxi.list_services")
         report("  SOAP calls", sum(vcenter.calls().values()))
         timed_cli(estate, "highstate, 3 states, fresh pillar", "state.apply")
+        vcenter.calls()
+        timed_cli(estate, "vmware_esxi.service_restart", "vmware_esxi.service_restart", "ntpd")
+        report("  SOAP calls", sum(vcenter.calls().values()))
         with estate.events("minion/refresh/*") as events:
             began = time.monotonic()
             estate.call("vc1", "saltutil.refresh_identities")

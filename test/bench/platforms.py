@@ -14,6 +14,7 @@ import shutil
 import statistics
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import psutil
@@ -50,9 +51,12 @@ FORMULA = """
     {%- endfor %}
     """
 # The states of each file. The command stands for a service, whose check starts a process too.
-FORMULAS = {
-    "usual states": ["template"] * 5 + ["inline"] * 4 + ["command"],
-    "inline files only": ["inline"] * STATES_PER_FILE,
+USUAL = ["template"] * 5 + ["inline"] * 4 + ["command"]
+CHEAP = ["inline"] * STATES_PER_FILE
+RUNS = {
+    "usual highstate": {"kinds": USUAL, "job": ["state.apply"]},
+    "cheapest highstate": {"kinds": CHEAP, "job": ["state.apply"]},
+    "the same by name: no sync": {"kinds": CHEAP, "job": ["state.apply", ",".join(NAMES)]},
 }
 
 
@@ -92,15 +96,16 @@ def pillar_compiles(root, gate):
 
 
 @contextlib.contextmanager
-def masterless(root, gate, kinds):
+def masterless(root, gate, kinds, job):
     write_states(root / "states", kinds, gate)
     site = Site(root, {}, gate=False, local=True)
-    yield lambda: require_converged(site.call("state.highstate")), time.process_time
+    site.call("saltutil.sync_all", refresh=False)
+    yield lambda: require_converged(site.call(*job)), time.process_time
     assert ("ran" in site.call("state.show_sls", "elsewhere")) is not gate
 
 
 @contextlib.contextmanager
-def through_a_master(_, gate, kinds):
+def through_a_master(_, gate, kinds, job):
     with Estate() as estate:
         config = estate.root / "master/master"
         bare = {"file_roots": {"base": [str(estate.states)]}, "module_dirs": [], "utils_dirs": []}
@@ -110,11 +115,12 @@ def through_a_master(_, gate, kinds):
         estate.start_minion("web1")
         with salt.client.get_local_client(str(config)) as client:
 
-            def call(*job):
-                return client.cmd("web1", *job, timeout=300)["web1"]
+            def call(function, *arguments):
+                return client.cmd("web1", function, arguments, timeout=300)["web1"]
 
-            yield lambda: require_converged(call("state.apply")), lambda: cpu_seconds(estate)
-            assert ("ran" in call("state.show_sls", ["elsewhere"])) is not gate
+            call("saltutil.sync_all")
+            yield lambda: require_converged(call(*job)), lambda: cpu_seconds(estate)
+            assert ("ran" in call("state.show_sls", "elsewhere")) is not gate
 
 
 def cpu_seconds(estate):
@@ -164,15 +170,16 @@ def main():
     parser.add_argument("--rounds", type=int, default=12)
     parser.add_argument("--no-daemons", action="store_true", help="only the masterless rows")
     args = parser.parse_args()
+    warnings.simplefilter("ignore")
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print(f"{f'Salt {salt.version.__version__}':<44} {'without':>10} {'added':>10}", flush=True)
     compare("20 pillar compiles", pillar_compiles, args.rounds)
-    inline = functools.partial(masterless, kinds=FORMULAS["inline files only"])
-    compare("control: neither side has the check", inline, args.rounds, gates=(False, False))
+    cheapest = functools.partial(masterless, **RUNS["cheapest highstate"])
+    compare("control: neither side has the check", cheapest, args.rounds, gates=(False, False))
     for way in (masterless,) if args.no_daemons else (masterless, through_a_master):
-        for name, kinds in FORMULAS.items():
+        for name, run in RUNS.items():
             title = f"{way.__name__.replace('_', ' ')}, {name}"
-            compare(title, functools.partial(way, kinds=kinds), args.rounds)
+            compare(title, functools.partial(way, **run), args.rounds)
 
 
 if __name__ == "__main__":

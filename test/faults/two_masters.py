@@ -19,7 +19,7 @@ def run(hosts):
         # each return to both, and waits for the one that is down.
         both = {"master": [f"127.0.0.1:{first.port}", f"localhost:{second.port}"]}
         both["publish_port"] = 4506  # The default, with which each master tells its own.
-        first.start_minion("web1", **both, recon_default=200, recon_max=500)
+        first.start_minion("web1", **both)
         proxy = {"proxytype": "vsphere", **vcenter.login}
         first.start_hub("vc1", proxy=True, options={**both, "proxy": proxy})
         eventually(lambda: second.status_if_up("vc1") and second.answers("web1"))

@@ -8,7 +8,7 @@ import sysconfig
 
 import pytest
 
-from support.site import snapshot
+from support.repository import snapshot
 
 
 class Environment:
@@ -49,7 +49,7 @@ class Environment:
 
 @pytest.fixture(scope="session")
 def source(tmp_path_factory):
-    return snapshot(tmp_path_factory.mktemp("source"))
+    return snapshot(tmp_path_factory.mktemp("source"), as_released=True)
 
 
 @pytest.fixture(scope="session")

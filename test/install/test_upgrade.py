@@ -4,7 +4,7 @@ import pytest
 
 from support import write_tree
 from support.manual import examples
-from support.site import commit_all, git
+from support.repository import commit_all, git
 
 AUTHOR = {
     f"GIT_{role}_{field}": "admin"
@@ -63,7 +63,7 @@ def test_a_clone_takes_a_later_release(by_wheel, source, tmp_path):
 
     git(tmp_path, "clone", "origin.git", "server")
     assert_has_both(tmp_path / "server")
-    assert git(tmp_path / "origin.git", "branch") == "* main\n"
+    assert git(tmp_path / "origin.git", "branch") == "* main"
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,7 @@ def test_a_conflict_is_named_and_can_be_undone(later, site):
 def test_work_that_is_not_committed_stops_an_upgrade(later, site):
     append(site / "pillar/nginx.sls", "draft: true\n")
     assert "not committed" in later.run("saltern init --upgrade .", cwd=site, status=2)
-    assert git(site, "status", "--porcelain") == " M pillar/nginx.sls\n"
+    assert git(site, "status", "--porcelain") == "M pillar/nginx.sls"
 
 
 def test_a_site_is_not_taken_for_its_own_release(later, site):

@@ -7,7 +7,7 @@ import pytest
 
 from support import write_tree
 from support.manual import examples
-from support.site import git
+from support.repository import git
 
 # What a site does not need. Anything else in the repository has to reach it.
 FOR_CONTRIBUTORS = (
@@ -71,7 +71,7 @@ def test_init_commits_the_release_though_git_knows_no_author(installed, source, 
         if not path.startswith(FOR_CONTRIBUTORS)
     }
     assert entries(site) == release
-    assert git(site, "log", "--format=%an, on %D") == "Saltern, on HEAD -> main\n"
+    assert git(site, "log", "--format=%an, on %D") == "Saltern, on HEAD -> main"
     assert git(site, "status", "--porcelain") == ""
 
 

@@ -408,6 +408,14 @@ def test_it_recovers_from_its_own_crash_with_the_provider_down(estate):
     eventually(lambda: not estate.status("hub")["errors"])
 
 
+def test_it_follows_a_rotation_of_the_masters_key(estate):
+    (estate.pki / "minions/retired").write_text((estate.pki / "minions/hub").read_text())
+    with estate.events("key") as events:
+        estate.run("salt-key", "-y", "-d", "retired")
+        events.take(1, lambda event: event.get("rotate_aes_key"))
+    assert estate.call("hub.*", "grains.get", "serial") == {A: "s-a", B: "s-b", C: "s-c"}
+
+
 def test_it_recovers_from_a_master_restart_with_new_keys(estate):
     estate.stop("master")
     for session in (estate.root / "master/var/cache/salt/master/sessions").iterdir():

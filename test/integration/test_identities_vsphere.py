@@ -5,12 +5,13 @@ import subprocess
 
 import pytest
 import yaml
+from pyVmomi import vim
 
 from support import REPO, eventually, write_tree
 from support.estate import BIN
 from support.identities import HubEstate
 from support.manual import examples
-from support.simulator import Simulator
+from support.simulator import NEW_HOST_THUMBPRINT, Simulator
 
 H0, H1, H2 = HOSTS = [f"vc1.esxi.dc0_c0_h{number}" for number in range(3)]
 CONTAINERS = ["vc1.cluster.dc0.dc0_c0", "vc1.datacenter.dc0"]
@@ -120,6 +121,28 @@ def test_a_wrong_pin_is_refused_and_a_wrong_password_is_tried_once(estate, vcent
         assert estate.call(H0, "test.ping") == {H0: False}
     assert vcenter.stats()["logins"].count("other") == 1
     assert "not-the-password" not in json.dumps(estate.status("vc1")) + estate.log("vc1")
+
+
+def test_the_manuals_hosts_are_added_behind_salts_back(estate, vcenter):
+    def add_host(number):
+        login = {"userName": "root", "password": "x", "sslThumbprint": NEW_HOST_THUMBPRINT}
+        spec = vim.host.ConnectSpec(hostName=f"esx{number}.example.org", force=False, **login)
+        vcenter.call("prod", "AddHost_Task", spec=spec, asConnected=True)
+
+    def run_example(heading):
+        command, *shown = examples("docs/vsphere.md", heading)[0].splitlines()
+        printed = estate.run("salt", "-t60", *command.split()[2:]).stdout
+        assert sorted(printed.splitlines()) == sorted(shown)
+
+    reconfigure(estate, vcenter.login)
+    empty = vim.cluster.ConfigSpecEx()
+    vcenter.using("DC0", lambda datacenter: datacenter.hostFolder.CreateClusterEx("prod", empty))
+    add_host(1)
+    add_host(2)
+    estate.call("vc1", "saltutil.refresh_identities")
+    run_example("vSphere: every object is a minion")
+    add_host(3)
+    run_example("Ids and grains")
 
 
 def test_a_standalone_host(estate):

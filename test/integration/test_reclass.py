@@ -4,15 +4,13 @@ import json
 import shutil
 
 import pytest
-import salt.version
 import yaml
 
 from support import REPO, eventually
 from support.manual import examples
-from support.sandbox import Sandbox
-from support.site import commit_all
+from support.repository import commit_all
+from support.sandbox import UNMASK, Sandbox
 
-UNMASK = ["unmask=True"] if salt.version.__version_info__[0] >= 3008 else []
 NODE = "reclass/nodes/salt.yml"
 SAYS = """
     # platforms: [any]
@@ -50,6 +48,8 @@ def answering(sandbox, *target):
 
 def test_pillar_top_and_both_kinds_of_target(sandbox):
     assert sandbox.salt("pillar.items", *UNMASK)["motd"] == "This is salt in Tallinn."
+    targeted = sandbox.script(examples("docs/reclass.md", "Targeting by class")[0])
+    assert targeted.split() == ["salt:", "True"] * 2
 
     files = {
         NODE: "classes: [web]",

@@ -5,12 +5,11 @@ import json
 import pytest
 import salt.config
 import salt.utils.event
-import salt.version
 
 from support import eventually, manual
 from support.repository import git
 from support.review import saltern
-from support.sandbox import Sandbox
+from support.sandbox import UNMASK, Sandbox
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +26,7 @@ def sandbox(tmp_path_factory):
 
 
 def served(sandbox, *args):
-    flags = ["unmask=True"] if salt.version.__saltstack_version__.major >= 3008 else []
-    return sandbox.salt("pillar.items", *args, *flags)
+    return sandbox.salt("pillar.items", *args, *UNMASK)
 
 
 def test_explain_agrees_with_the_minion_and_the_manual(sandbox):

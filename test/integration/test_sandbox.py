@@ -10,15 +10,14 @@ from pathlib import Path
 
 import pytest
 import salt.config
-import salt.version
+import yaml
 
 from support import eventually
 from support.estate import free_port
 from support.manual import examples
 from support.repository import git
-from support.sandbox import Sandbox
+from support.sandbox import UNMASK, Sandbox
 
-UNMASK = ["unmask=True"] if salt.version.__version_info__[0] >= 3008 else []
 SAYS = """
     # platforms: [any]
     says:
@@ -107,6 +106,13 @@ def test_branch_is_served_and_never_leaks(sandbox):
     assert sandbox.pid("salt-master") == master
 
 
+def test_the_manuals_first_branch(sandbox):
+    git(sandbox.author.folder, "branch", "--force", "feature/z", "origin/main")
+    script = examples("docs/branches.md", "Branches")[0].replace("feature/x", "feature/z")
+    output = sandbox.script(script.replace("web1", "--timeout=60 salt"), sandbox.author.folder)
+    assert re.search(r"Succeeded: \d+\nFailed: +0", output)
+
+
 def test_minion_downloads_neither_pillar_nor_git(sandbox):
     sandbox.author.push("secrets", {"pillar/states/secret.sls": "password: hunter2"})
     sandbox.runner("saltern.refresh")
@@ -161,8 +167,10 @@ def test_config_that_salt_cannot_load_is_refused(sandbox):
 
 def test_new_options_return_first_then_restart_and_both_triggers_work(sandbox):
     port, before = free_port(), (sandbox.pid("salt-master"), sandbox.pid("salt-minion"))
+    shown = yaml.safe_load(examples("docs/branches.md", "From a webhook")[0])["salt"]["master"]
+    plain_http = {"ssl_cert": None, "ssl_key": None}
     files = master_pillar(
-        webhook={"port": port, "secret": "hunter2"},
+        webhook=shown["webhook"] | plain_http | {"port": port, "secret": "hunter2"},
         config={"schedule": {"saltern_refresh": None}},
     )
     files["pillar/salt/minion.sls"] = "salt: {minion: {config: {answer: 42}}}"

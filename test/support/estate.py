@@ -73,15 +73,20 @@ class Estate:
         self._start("master", "salt-master")
         eventually(lambda: self._alive("master") and listens(self.port))
 
-    def start_minion(self, name, *, proxy=False, wait=True, **options):
+    def configure_minion(self, name, options, *, proxy=False):
         defaults = {
             "id": name,
             "master": "127.0.0.1",
             "master_port": self.port,
             "publish_port": self.publish_port,
             "acceptance_wait_time": 1,
+            "recon_default": 200,
+            "recon_max": 500,
         }
         self.configure(name, "proxy" if proxy else "minion", defaults | options)
+
+    def start_minion(self, name, *, proxy=False, wait=True, **options):
+        self.configure_minion(name, options, proxy=proxy)
         self._start(name, *(["salt-proxy", f"--proxyid={name}"] if proxy else ["salt-minion"]))
         if wait:
             eventually(lambda: self._alive(name) and self.answers(name), seconds=240)

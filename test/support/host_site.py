@@ -9,7 +9,7 @@ from support import eventually
 from support.host import MIRROR
 from support.host_packages import MAJOR
 from support.manual import examples
-from support.site import git, snapshot
+from support.repository import git, snapshot
 
 ORIGIN, DESK = "/srv/git/site.git", "/root/site"
 # The manual's three ways to a master.
@@ -19,7 +19,8 @@ BOOTSTRAP, APPLY_MASTERLESS, COPY_CONFIG = map(str.strip, examples("docs/setup.m
 def machine(network, name):
     """A new host with the site's remote on it, and a clone of that to push from."""
     with tempfile.TemporaryDirectory() as folder:
-        git(snapshot(Path(folder)), "bundle", "create", "site.bundle", "HEAD", "main")
+        site = snapshot(Path(folder), as_released=True)
+        git(site, "bundle", "create", "site.bundle", "HEAD", "main")
         files = {
             "root/site.bundle": Path(folder, "site.bundle").read_bytes(),
             "root/.gitconfig": "[user]\nname = Test\nemail = test@example.com\n",

@@ -48,20 +48,12 @@ class HubEstate(Estate):
 
     def start_hub(self, name, *, proxy, options=None):
         """Start a parent. Return when its identities answer."""
-        defaults = {
-            "id": name,
-            "master": "127.0.0.1",
-            "master_port": self.port,
-            "publish_port": self.publish_port,
-            "acceptance_wait_time": 1,
-            "recon_default": 200,
-            "recon_max": 500,
-        }
-        self.configure(name, "proxy" if proxy else "minion", defaults | (options or {}))
+        options = options or {}
         if not proxy:
+            self.configure_minion(name, options)
             # A minion looks for its engines once, as it starts.
             self.run("salt-call", "saltutil.sync_all", "base", on=name)
-        self._start(name, *(["salt-proxy", f"--proxyid={name}"] if proxy else ["salt-minion"]))
+        self.start_minion(name, proxy=proxy, wait=False, **options)
         eventually(lambda: self._alive(name) and list((self.root / name).rglob("hub_*.ipc")), 300)
         eventually(lambda: self._sound(name) and self.status_if_up(name), seconds=300)
 

@@ -12,24 +12,31 @@ def git(folder, *args):
     done = subprocess.run(
         ["git", "-C", folder, *identity, *args], capture_output=True, text=True, errors="replace"
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()
 
 
-def snapshot(folder):
-    """A new repository whose branch main holds this one's files, committed or not."""
+def commit_all(folder, message="A change"):
+    git(folder, "add", "--all")
+    git(folder, "commit", "--quiet", "--message", message)
+
+
+def snapshot(folder, *, as_released=False):
+    """A new repository whose branch main holds this one's files, committed or not.
+
+    Unless it is `as_released`, it leaves the tests out and shares our build of the simulator.
+    """
     for name in git(REPO, "ls-files", "-zco", "--exclude-standard").split("\0")[:-1]:
         source, copy = REPO / name, folder / name
-        if not name.startswith("test/") or name.startswith("test/simulator/"):
+        if as_released or not name.startswith("test/") or name.startswith("test/simulator/"):
             copy.parent.mkdir(parents=True, exist_ok=True)
             if source.is_symlink() or source.is_file():
                 shutil.copy(source, copy, follow_symlinks=False)
-    # The simulator is built once for all.
-    (REPO / ".build").mkdir(exist_ok=True)
-    (folder / ".build").symlink_to(REPO / ".build")
+    if not as_released:
+        (REPO / ".build").mkdir(exist_ok=True)
+        (folder / ".build").symlink_to(REPO / ".build")
     git(folder, "init", "-q", "-b", "main")
-    git(folder, "add", "-A")
-    git(folder, "commit", "-qm", "Snapshot")
+    commit_all(folder, "A release")
     return folder
 
 

@@ -5,7 +5,11 @@ import os
 import subprocess
 import sys
 
+import salt.version
+
 from support.repository import Author, snapshot
+
+UNMASK = ["unmask=True"] if salt.version.__version_info__[0] >= 3008 else []
 
 
 class Sandbox:
@@ -38,6 +42,12 @@ class Sandbox:
 
     def run(self, *command):
         return self.saltern("sandbox", "exec", *command)
+
+    def script(self, text, cwd="."):
+        """Run a shell script against the sandbox, and return its output."""
+        done = self.run("sh", "-ec", f'cd "$0"\n{text}', cwd)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
 
     def salt(self, *args, target="salt"):
         """Publish a job to one minion, and return its answer."""

@@ -4,6 +4,7 @@ import ast
 import re
 
 from support import REPO
+from support.manual import examples
 
 PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"Example|code-block|^\s+salt(-run|-call)? ", re.MULTILINE)
@@ -29,6 +30,11 @@ def test_links_lead_somewhere():
 def test_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_readme_gives_the_server_install_that_the_hosts_run():
+    _, bootstrap = examples("README.md", "On a server")[0].splitlines()
+    assert [bootstrap] == examples("docs/setup.md", "The master")[0].splitlines()
 
 
 def test_every_option_is_in_the_settings_page():

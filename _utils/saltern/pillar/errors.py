@@ -39,3 +39,13 @@ class MissingIncludeError(PillarError, ValueError):
 def key_name(key: Iterable[object]) -> str:
     """A path of keys as an administrator types it: `a:b:0`."""
     return ":".join(map(str, key))
+
+
+_KINDS = {type(None): "null", bool: "a boolean", int: "a number", float: "a number", str: "text"}
+_KINDS |= {dict: "a mapping", list: "a list"}
+
+
+def kind_of(value: object) -> str:
+    """A value's type in YAML's words, for a message that must not show the value."""
+    names = (name for kind, name in _KINDS.items() if isinstance(value, kind))
+    return next(names, f"a value of type {type(value).__name__}")

@@ -13,7 +13,7 @@ from jinja2.loaders import split_template_path
 
 from saltern.pillar import documents, failures, files, jinja_code, limits
 from saltern.pillar.cache import Cache
-from saltern.pillar.errors import PillarError
+from saltern.pillar.errors import PillarError, kind_of
 from saltern.pillar.trace import Trace
 
 _LOADING = {"get_template", "select_template", "get_or_select_template"}
@@ -125,7 +125,7 @@ def _join_relative(name: str, parent: str | None) -> str:
 
 def _load_yaml(value: Any) -> Any:
     if not isinstance(value, (str, bytes, jinja2.environment.TemplateModule, jinja2.Undefined)):
-        raise PillarError(f"load_yaml needs text, not a {type(value).__name__}")
+        raise PillarError(f"load_yaml needs text, not {kind_of(value)}")
     text = value.decode() if isinstance(value, bytes) else str(value)
     try:
         data = documents.parse(text, None, rendered=True)

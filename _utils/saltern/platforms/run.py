@@ -26,7 +26,7 @@ class Run:
     """Installed as the `call` of a `State`. It lives as long as that, or until the next run."""
 
     def __init__(self, minion: Minion, rendered: object, state: Any) -> None:
-        self._minion, self._rendered = minion, rendered
+        self.minion, self._rendered = minion, rendered
         # The SLS files and the functions that need no second look.
         self.cleared: set[object] = set()
         self._warned: set[str] = set()
@@ -40,7 +40,7 @@ class Run:
             self._watch_modules()
 
     @classmethod
-    def current(cls, minion: Minion, rendered: object) -> "Run":
+    def current(cls, rendered: object, minion: Callable[[], Minion]) -> "Run":
         """The run that is rendering. `rendered` is its set of SLS names, which identifies it."""
         frame = inspect.currentframe()
         while frame and frame.f_code.co_name != "render_state":
@@ -52,7 +52,7 @@ class Run:
         # A highstate has just synced, in this process, and may have brought a new library.
         if library := sys.modules.get("saltern"):
             library.forget_if_changed()
-        return cls(minion, rendered, state)
+        return cls(minion(), rendered, state)
 
     def warn(self, message: str) -> None:
         """Log the message, and add it to the return of the next state. Once a run."""
@@ -87,7 +87,7 @@ class Run:
             states = self._state().states
             function = states[name] if name in states else None  # noqa: SIM401
             try:
-                self._objections[name] = self._minion.check_function("state", name, function)
+                self._objections[name] = self.minion.check_function("state", name, function)
             except DeclarationError as error:
                 self._objections[name] = Objection(f"{STATUS}: {error}", STATUS)
         return self._objections[name]
@@ -99,9 +99,7 @@ class Run:
         self._watched = weakref.ref(functions)
         # On 3008 modules and states call each other through a second loader.
         for loader in (functions, vars(functions).get("_dunder_salt", functions)):
-            watcher = vars(loader).get("run")
-            if not isinstance(watcher, _Watcher) or watcher.run() is not self:
-                _Watcher(self, loader)
+            _watch(loader, self)
 
     def admit(self, loader: Any, function: Callable[..., Any]) -> None:
         """Raise if the run may not call this function of the execution modules' loader."""
@@ -109,7 +107,7 @@ class Run:
         if not inspect.isfunction(function) or function.__name__.startswith("__"):
             return
         names = [name for name, known in loader._dict.items() if known is function]
-        found = (self._minion.check_function("module", name, function) for name in names)
+        found = (self.minion.check_function("module", name, function) for name in names)
         if objection := next(filter(None, found), None):
             if objection.status:
                 raise InvalidPlatform(objection.message)
@@ -117,27 +115,27 @@ class Run:
         self.cleared.add(function)
 
 
-class _Watcher:
-    """Installed as the `run` of a loader: every call of one of its functions passes here."""
+def _watch(loader: Any, run: Run) -> None:
+    """Stand in for the `run` of a loader, which every call of one of its functions passes."""
+    cleared, weak_loader, weak_run = run.cleared, weakref.ref(loader), weakref.ref(run)
 
-    def __init__(self, run: Run, loader: Any) -> None:
-        self.run, self._cleared = weakref.ref(run), run.cleared
-        self._loader = weakref.ref(loader)
-        self._call = _displace(loader, "run", self)
+    # A plain function: this is the gate's hottest path, and calling an object costs twice as much.
+    def watcher(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if function not in cleared and (current := weak_run()):
+            current.admit(weak_loader(), function)
+        return call(weak_loader(), function, *args, **kwargs)
 
-    def __call__(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        loader = self._loader()
-        if function not in self._cleared and (run := self.run()):
-            run.admit(loader, function)
-        return self._call(loader, function, *args, **kwargs)
+    call = _displace(loader, "run", watcher)
 
 
 def _displace(owner: Any, method: str, stand_in: Any) -> Callable[..., Any]:
     """Put the stand-in on the object. Return the method from before any of its kind, unbound."""
     before = getattr(owner, method)
+    if hasattr(before, "displaced"):
+        stand_in.displaced = before.displaced
+    elif inspect.ismethod(before) and before.__self__ is owner:
+        stand_in.displaced = before.__func__
+    else:
+        stand_in.displaced = lambda _, *args, **kwargs: before(*args, **kwargs)
     setattr(owner, method, stand_in)
-    if isinstance(before, type(stand_in)):
-        return before._call
-    if inspect.ismethod(before) and before.__self__ is owner:
-        return before.__func__
-    return lambda _, *args, **kwargs: before(*args, **kwargs)
+    return stand_in.displaced

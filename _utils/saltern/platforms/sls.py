@@ -22,9 +22,7 @@ def check(renderer: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any
     path = kwargs.get("tmplpath")
     if not path or path == ":string:":
         return None
-    grains, opts, pillar = (_value(renderer[n]) for n in ("__grains__", "__opts__", "__pillar__"))
-    minion = Minion(grains, opts, pillar)
-    run = Run.current(minion, kwargs["rendered_sls"])
+    run = Run.current(kwargs["rendered_sls"], lambda: _minion(renderer))
     if path in run.cleared:
         return None
     call = dict(zip(("data", "saltenv", "sls"), args, strict=False), **kwargs)
@@ -32,7 +30,7 @@ def check(renderer: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any
     header = None
     try:
         header = read_header(path)
-        objection = minion.check_sls(sls, header.platforms if header else None)
+        objection = run.minion.check_sls(sls, header.platforms if header else None)
     except HeaderError as error:
         raise SaltRenderError(str(error)) from None
     except DeclarationError as error:
@@ -49,6 +47,7 @@ def check(renderer: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any
     return high
 
 
-def _value(dunder: Any) -> Any:
-    """The object behind a loader's proxy, which means something else in each loader."""
-    return dunder.value() if hasattr(dunder, "value") else dunder
+def _minion(renderer: dict[str, Any]) -> Minion:
+    """From the objects behind the loader's proxies, which mean something else in each loader."""
+    dunders = (renderer[name] for name in ("__grains__", "__opts__", "__pillar__"))
+    return Minion(*(one.value() if hasattr(one, "value") else one for one in dunders))

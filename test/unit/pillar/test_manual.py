@@ -35,6 +35,16 @@ def test_selectors(site):
     assert site.compile(*yaml.safe_load(text)["ext_pillar"])["from"] == ["debian", "live"]
 
 
+@pytest.mark.parametrize(
+    ("page", "heading"), [("pillar", "Branches"), ("stack", "stack and gitstack")]
+)
+def test_the_masters_config(site, page, heading):
+    text = examples(f"docs/{page}.md", heading)[0].replace("/srv", str(site.root))
+    tower = {"salt/envs/base/pillar/tower.sls": "base: [a]", "salt/envs/base/pillar/a": "a: 1"}
+    site.write({**tower, "stack/stack.cfg": "a", "stack/a": "a: 1"})
+    assert site.compile(*yaml.safe_load(text)["ext_pillar"]) == {"a": 1}
+
+
 def test_references(either):
     files, result = tree_and_result("references", "Writing them")
     assert either(files, options=REFERENCES) == result

@@ -1,8 +1,10 @@
 """Names, inheritance, mappings and applications."""
 
 import pytest
+import yaml
 
 from saltern.pillar import PillarError
+from support.manual import examples
 
 
 def test_ancestors_come_first_and_once(site):
@@ -185,3 +187,9 @@ def test_inheritance_has_a_limit(site):
 def test_bad_options(site, options, message):
     with pytest.raises(PillarError, match=message):
         site.write(n="").pillar(**options)
+
+
+def test_the_manuals_class_mappings(site):
+    options = yaml.safe_load(examples("docs/reclass.md", "The inventory")[0])
+    site.write({"classes/site/ams.yml": ""}, common="", salt_minion="")
+    assert site.summary("web1.ams", **options)["classes"] == ["common", "salt_minion", "site.ams"]

@@ -4,6 +4,7 @@ import codecs
 import json
 import os
 import pty
+import subprocess
 import sys
 import tempfile
 
@@ -15,6 +16,7 @@ from saltern.review import fleet, local, merging, served, tree, workers
 from saltern.review.diff import diff
 from saltern.review.explain import explain
 from support import write_tree
+from support.manual import examples
 from support.repository import git, snapshot
 from support.review import MINIONS, Master, saltern
 
@@ -47,6 +49,14 @@ def test_in_a_clone_no_flag_is_needed(tmp_path):
         ("site:domain", "removed", "pillar/site/common.sls"),
     ]
     assert git(clone, "diff", "--cached") == ""
+
+    commit(clone, {}, "proposal")
+    git(clone, "switch", "-q", "proposal")
+    in_ci = ["sh", "-ec", examples("docs/review.md", "Without a master")[1]]
+    subprocess.run(
+        in_ci, cwd=clone, env=os.environ | {"SALTERN_PYTHON": sys.executable}, check=True
+    )
+    assert "```diff\n+ a " in (clone / "comment.md").read_text()
 
 
 @pytest.fixture(scope="module")

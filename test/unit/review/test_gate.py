@@ -9,6 +9,7 @@ import salt.config
 
 from saltern.review import served
 from support.deploy import Deployment, make_remote
+from support.manual import examples
 from support.review import MINIONS, accept
 
 BROKEN = "password: s3cret\nport: [s3cret\n"
@@ -60,8 +61,8 @@ def test_a_commit_that_breaks_a_minion_waits_until_its_key_is_deleted(deployment
     report = deployment.refresh()
     reason = report["refused"]["base"]
     assert (report["result"], deployment.site.deployed()["base"]) == (False, good)
-    assert "of 1 minion. web2: pillar/site/web2.sls:2: invalid YAML" in reason
-    assert "salt-key -d web2" in reason
+    start, end = " ".join(examples("docs/review.md", "The deploy gate")[0].split()).split("[...]")
+    assert reason.startswith(start) and reason.endswith(end), reason
     assert "s3cret" not in reason
     assert "salt-key -d web2" in json.dumps(deployment.status())
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from saltern import environments
 from saltern.pillar import earlier, files, layers, limits, paths, yaml_base
-from saltern.pillar.errors import MissingFileError, PillarError
+from saltern.pillar.errors import MissingFileError, PillarError, kind_of
 from saltern.pillar.layers import MARKER, MERGE_LAST, Origin
 from saltern.pillar.request import Request
 from saltern.pillar.simple_yaml import Tag
@@ -85,7 +85,9 @@ class _Compiler:
     def _match(self, page: Page, key: Key, entries: Any) -> None:
         target = key[-1]
         if not isinstance(entries, list):
-            raise page.error(f"the entries of a matcher must be a list, not {_kind(entries)}", key)
+            raise page.error(
+                f"the entries of a matcher must be a list, not {kind_of(entries)}", key
+            )
         try:
             matched = matchers.matches(target, self.request, self.tower)
         except PillarError as error:
@@ -115,7 +117,7 @@ class _Compiler:
             why = ("entry", name) if target is None else ("matcher", target)
             self._load(name, page.base, None, page, key, why, optional=optional)
         else:
-            raise page.error(f"an entry must be a path or a mapping, not {_kind(entry)}", key)
+            raise page.error(f"an entry must be a path or a mapping, not {kind_of(entry)}", key)
 
     def _load(
         self,
@@ -194,7 +196,7 @@ class _Compiler:
         for index, name in enumerate(names if isinstance(names, list) else [names]):
             key = ("include", index)
             if not isinstance(name, str):
-                raise page.error(f"an include must be a path, not {_kind(name)}", key)
+                raise page.error(f"an include must be a path, not {kind_of(name)}", key)
             self._load(name, page.base, os.path.dirname(page.file), page, key, ("include", name))
         self._depth -= 1
 
@@ -213,7 +215,7 @@ class _Compiler:
 
     def update(self, data: Any, strategy: str | None) -> None:
         if not isinstance(data, dict):
-            raise TypeError(f"cannot merge {_kind(data)} into the pillar")
+            raise TypeError(f"cannot merge {kind_of(data)} into the pillar")
         file = self.renderer.open[-1].file
         data = yaml_base.copy(data)
         if self.references:
@@ -245,7 +247,3 @@ def _overwriting(value: Any) -> Any:
     if isinstance(value, dict):
         return {**value, MARKER: layers.OVERWRITE}
     return [{MARKER: layers.OVERWRITE}, *value] if isinstance(value, list) else value
-
-
-def _kind(value: Any) -> str:
-    return "null" if value is None else f"a {type(value).__name__}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from saltern.pillar.errors import PillarError
+from saltern.pillar.errors import PillarError, kind_of
 from saltern.pillar.layers import (
     MARKER,
     MERGE_FIRST,
@@ -23,7 +23,7 @@ def into(target: Any, layer: Any, strategy: str = MERGE_LAST) -> None:
             strategy, layer = layer[0][MARKER], layer[1:]
         _lists(target, layer, _known(strategy))
     else:
-        raise TypeError(f"cannot merge a {type(layer).__name__} into a {type(target).__name__}")
+        raise TypeError(f"cannot merge {kind_of(layer)} into {kind_of(target)}")
 
 
 def _mappings(target: dict[Any, Any], layer: dict[Any, Any], strategy: str) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from salt.exceptions import TemplateError
 
 from saltern.pillar import documents, files, limits, yaml_base
-from saltern.pillar.errors import MissingIncludeError, PillarError
+from saltern.pillar.errors import MissingIncludeError, PillarError, kind_of
 from saltern.pillar.lookup import traverse
 from saltern.pillar.simple_yaml import Tag
 from saltern.pillar.trace import Key
@@ -40,7 +40,7 @@ def choose(
 ) -> Any:
     """`filter`: the entry of the first key that matches a grain or a pillar value."""
     if not isinstance(choices, dict):
-        raise TypeError(f"filter needs a mapping, not a {type(choices).__name__}")
+        raise TypeError(f"filter needs a mapping, not {kind_of(choices)}")
     data, path, options = grains, "id", {}
     for argument in shlex.split(arguments or ""):
         name, _, value = argument.partition("=")

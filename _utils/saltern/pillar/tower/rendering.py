@@ -13,7 +13,7 @@ import salt.template
 
 from saltern.pillar import documents, failures, files, limits, paths, source_lines, yaml_base
 from saltern.pillar.cache import Cache
-from saltern.pillar.errors import MissingFileError, PillarError
+from saltern.pillar.errors import MissingFileError, PillarError, kind_of
 from saltern.pillar.layers import MARKER, Origin
 from saltern.pillar.request import Request
 from saltern.pillar.simple_yaml import Tag
@@ -292,5 +292,5 @@ def _is_static(source: str) -> bool:
 
 def _text(data: Any) -> str:
     if not isinstance(data, str):
-        raise PillarError(f"a renderer that needs text is given a {type(data).__name__}")
+        raise PillarError(f"a renderer that needs text is given {kind_of(data)}")
     return data
