@@ -87,9 +87,12 @@ class Estate:
 
     def start_minion(self, name, *, proxy=False, wait=True, **options):
         self.configure_minion(name, options, proxy=proxy)
-        self._start(name, *(["salt-proxy", f"--proxyid={name}"] if proxy else ["salt-minion"]))
+        self._start_minion(name, proxy)
         if wait:
             eventually(lambda: self._alive(name) and self.answers(name), seconds=240)
+
+    def _start_minion(self, name, proxy):
+        self._start(name, *(["salt-proxy", f"--proxyid={name}"] if proxy else ["salt-minion"]))
 
     def answers(self, name):
         return f"{name}: True" in self.run("salt", "-t", "3", "--out=txt", name, "test.ping").stdout

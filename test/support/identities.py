@@ -48,12 +48,11 @@ class HubEstate(Estate):
 
     def start_hub(self, name, *, proxy, options=None):
         """Start a parent. Return when its identities answer."""
-        options = options or {}
+        self.configure_minion(name, options or {}, proxy=proxy)
         if not proxy:
-            self.configure_minion(name, options)
             # A minion looks for its engines once, as it starts.
             self.run("salt-call", "saltutil.sync_all", "base", on=name)
-        self.start_minion(name, proxy=proxy, wait=False, **options)
+        self._start_minion(name, proxy)
         eventually(lambda: self._alive(name) and list((self.root / name).rglob("hub_*.ipc")), 300)
         eventually(lambda: self._sound(name) and self.status_if_up(name), seconds=300)
 
