@@ -25,7 +25,7 @@ def sync(ids: list[str], remove: list[str], grains: dict[str, Any]) -> dict[str,
     except (SalternError, OSError) as error:
         return {"error": str(error)}
     # Otherwise the master prints every id to its console, at every discovery.
-    return {**reply, "outputter": "quiet"}
+    return {**reply, "outputter": "saltern_quiet"}
 
 
 def list_() -> dict[str, list[str]]:

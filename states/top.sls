@@ -8,3 +8,5 @@
     - salt.master
   'G@platform:esxi':
     - vsphere.baseline
+  'G@identity_parent:* and P@platform:(vcenter|datacenter|cluster|vm)$':
+    - vsphere.reachable

@@ -74,7 +74,7 @@ def main():
         with small_disk() as folder:
             counts.update(one_master(folder, args.seed, args.rounds))
     if args.only in (None, "two-masters"):
-        counts.update(two_masters.run(HOSTS))
+        counts.update(two_masters.run(HOSTS, args.seed, args.rounds))
     print()
     for name in [*sorted(counts.keys() - MUST_BE_ZERO), *MUST_BE_ZERO]:
         print(f"{counts[name]:7}  {name}")

@@ -1,48 +1,99 @@
-"""A minion and a proxy with its identities, all on two masters, of which one stops."""
+"""A minion and a proxy with its identities, all on two masters, of which one is killed."""
 
+import json
+import random
+import threading
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
-from support import eventually
+from faults.injections import SECRET
+from support import eventually, write_tree
 from support.identities import HubEstate
+from support.sandbox import UNMASK
 from support.simulator import Simulator
 
-JOBS = 10
+PILLAR = {"first": 1, "password": SECRET}
+# Salt's minion handles one return at a time, and tries each three times for up to ten seconds.
+RETURN_SECONDS = 60
 
 
-def run(hosts):
-    counts = Counter()
+def run(hosts, seed, rounds):
+    rng, counts = random.Random(seed), Counter()
     with Simulator(hosts=hosts) as vcenter, HubEstate() as first, HubEstate() as second:
-        first.start_master()
-        second.share_key(first)
-        second.start_master()
-        # A minion tells its masters apart by name, without the port. Given one name twice, it sends
-        # each return to both, and waits for the one that is down.
-        both = {"master": [f"127.0.0.1:{first.port}", f"localhost:{second.port}"]}
-        both["publish_port"] = 4506  # The default, with which each master tells its own.
-        first.start_minion("web1", **both)
-        proxy = {"proxytype": "vsphere", **vcenter.login}
-        first.start_hub("vc1", proxy=True, options={**both, "proxy": proxy})
-        eventually(lambda: second.status_if_up("vc1") and second.answers("web1"))
-        minions = first.accepted()
+        minions = start(first, second, vcenter)
         assert len(minions) == hosts + 4
+        for number in range(rounds):
+            doomed, survivor = rng.sample([first, second], 2)
+            with ThreadPoolExecutor() as pool:
+                done = threading.Event()
+                steady = pool.submit(ask, survivor, minions, done.is_set)
+                try:
+                    counts.update(kill_and_restart(doomed, minions, rng))
+                finally:
+                    done.set()
+                counts.update(steady.result())
+            print(f"{number + 1}: one of two masters killed and started again", flush=True)
+        logs = [first.log(name) for name in ("master", "web1", "vc1")] + [second.log("master")]
+        secrets = SECRET, vcenter.login["password"]
+        counts["secrets in logs"] += sum(secret in log for log in logs for secret in secrets)
+    return counts
 
-        def ask(master, when):
-            for number in range(JOBS):
-                returned = master.call("*", "test.echo", "x", timeout=60)
-                counts["returns"] += len(returned)
-                for minion in sorted(minions - returned.keys()):
-                    counts["returns lost"] += 1
-                    print(f"{when}: job {number + 1} has no return from {minion}", flush=True)
-                    print(first.log(minion.partition(".")[0])[-3000:], master.log("master")[-3000:])
-            counts["keys lost or wrongly removed"] += len(minions - master.accepted())
 
-        ask(first, "with both up")
-        first.stop("master")
-        counts["faults"] += 1
-        ask(second, "with the first down")
-        first.start_master()
-        eventually(lambda: first.status_if_up("vc1") and first.answers("web1"), 300)
-        ask(first, "with the first back")
-        ask(second, "on the second, afterwards")
-    print("two masters, one stopped and started again: done", flush=True)
+def start(first, second, vcenter):
+    files = {f"{key}.sls": json.dumps({key: value}) for key, value in PILLAR.items()}
+    for master in (first, second):
+        write_tree(master.pillar, files | {"top.sls": f"base: {{'*': {list(PILLAR)}}}"})
+    first.start_master()
+    second.share_key(first)
+    second.start_master()
+    # A minion tells its masters apart by name, without the port. Given one name twice, it sends
+    # each return to both, and waits for the one that is down.
+    both = {"master": [f"127.0.0.1:{first.port}", f"localhost:{second.port}"]}
+    both["publish_port"] = 4506  # The default, with which each master tells its own.
+    first.start_minion("web1", **both)
+    proxy = {"proxytype": "vsphere", **vcenter.login}
+    first.start_hub("vc1", proxy=True, options={**both, "proxy": proxy})
+    eventually(lambda: serves(second))
+    return first.accepted()
+
+
+def serves(master):
+    return master.status_if_up("vc1") and master.answers("web1")
+
+
+def kill_and_restart(master, minions, rng):
+    """The kill cuts off one job of the master's own, which is not counted."""
+    counts = ask(master, minions, after(5))
+    master.publish("*", "pillar.items")
+    time.sleep(rng.uniform(0, 1))
+    master.stop("master")
+    time.sleep(rng.uniform(10, 40))
+    master.start_master()
+    eventually(lambda: serves(master), 300)
+    counts.update(ask(master, minions, after(5)), faults=1)
+    return counts
+
+
+def after(seconds):
+    deadline = time.monotonic() + seconds
+    return lambda: time.monotonic() > deadline
+
+
+def ask(master, minions, is_over):
+    """Have everyone fetch a fresh pillar, again and again."""
+    counts = Counter()
+    while not is_over():
+        began = time.monotonic()
+        pillars = master.call("*", "pillar.items", *UNMASK, timeout=RETURN_SECONDS)
+        counts["returns with two masters"] += len(pillars)
+        for minion in sorted(minions - pillars.keys()):
+            counts["returns lost"] += 1
+            print(f"No return from {minion}", flush=True)
+        for pillar in pillars.values():
+            is_whole = isinstance(pillar, dict) and PILLAR.items() <= pillar.items()
+            counts["partial pillars without _errors"] += not is_whole
+            if not is_whole: print(pillar)
+        if time.monotonic() - began > 8: print("slow", time.monotonic() - began, flush=True)
+        counts["keys lost or wrongly removed"] += len(minions - master.accepted())
     return counts

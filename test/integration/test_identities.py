@@ -113,6 +113,7 @@ def test_each_is_a_minion_to_salts_own_commands(estate):
     assert all(f"hub.box.{name}: s-{name}" in batches.stdout for name in "abc")
     jid = estate.publish("hub.*", "grains.get", "serial")
     assert estate.returns(jid, 3) == {A: "s-a", B: "s-b", C: "s-c"}
+    assert A not in estate.log("master") and "outputter" not in estate.log("master")
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ def test_the_sandbox_has_a_vcenter_whose_objects_get_no_os_states_or_pillar(tmp_
         login = json.loads((sandbox.root / "vsphere.json").read_text())
         assert login.keys() >= {"host", "port", "user", "password"}
         assert simulator.thumbprint(login["port"]) == login["ssl_thumbprint"]
+        highstates = sandbox.run("salt", "--timeout=120", "vc1*", "state.apply")
+        assert (highstates.returncode, highstates.stdout.count("Succeeded: 1\n")) == (0, 5)
         tops = ask("*", "state.show_top")
         assert len(tops) == 6
         assert [name for name, top in tops.items() if "salt.minion" in str(top)] == ["salt"]

@@ -45,6 +45,12 @@ def reconfigure(estate, settings):
     estate.call("vc1", "saltutil.refresh_pillar")
 
 
+def highstates(estate):
+    """The results of this repository's top file, on all but the hosts."""
+    runs = estate.call(["vc1", *CONTAINERS], "state.apply", tgt_type="list")
+    return [[state["result"] for state in run.values()] for run in runs.values()]
+
+
 def test_every_object_is_a_minion_with_its_own_grains(estate, vcenter):
     assert estate.salt("-G", "cluster:DC0_C0", "test.ping") == dict.fromkeys(HOSTS, True)
     assert estate.call("*", "grains.get", "platform") == {
@@ -96,9 +102,11 @@ def test_it_recovers_from_an_expired_session_and_an_outage(estate, vcenter):
     vcenter.stop()
     assert estate.call("*", "test.ping") == dict.fromkeys(EVERYONE, False)
     assert "discovery" in estate.status("vc1")["errors"]
+    assert highstates(estate) == [[False]] * 3
     vcenter.start()
     assert estate.call("*", "test.ping") == dict.fromkeys(EVERYONE, True)
     eventually(lambda: not estate.status("vc1")["errors"])
+    assert highstates(estate) == [[True]] * 3
     assert vcenter.sessions() == 1
 
 
