@@ -167,7 +167,7 @@ def compare(title, workload, rounds, gates=(False, True)):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=12)
+    parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--no-daemons", action="store_true", help="only the masterless rows")
     args = parser.parse_args()
     warnings.simplefilter("ignore")

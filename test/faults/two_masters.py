@@ -84,7 +84,6 @@ def ask(master, minions, is_over):
     """Have everyone fetch a fresh pillar, again and again."""
     counts = Counter()
     while not is_over():
-        began = time.monotonic()
         pillars = master.call("*", "pillar.items", *UNMASK, timeout=RETURN_SECONDS)
         counts["returns with two masters"] += len(pillars)
         for minion in sorted(minions - pillars.keys()):
@@ -93,7 +92,5 @@ def ask(master, minions, is_over):
         for pillar in pillars.values():
             is_whole = isinstance(pillar, dict) and PILLAR.items() <= pillar.items()
             counts["partial pillars without _errors"] += not is_whole
-            if not is_whole: print(pillar)
-        if time.monotonic() - began > 8: print("slow", time.monotonic() - began, flush=True)
         counts["keys lost or wrongly removed"] += len(minions - master.accepted())
     return counts
