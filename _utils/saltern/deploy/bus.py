@@ -45,29 +45,34 @@ def fire(opts: Mapping[str, Any], events: Iterator[tuple[str, dict[str, Any]]]) 
                 bus.fire_event(data, tag)
 
 
-def refresh_pillar(opts: Mapping[str, Any], envs: list[str]) -> bool:
-    """Have the minions of these environments fetch their pillar. Return whether they were asked."""
+def refresh_pillar(opts: Mapping[str, Any], envs: list[str]) -> set[str] | None:
+    """Have the minions of these environments fetch their pillar.
+
+    Return those that did not answer, or None if they could not be asked.
+    """
     if not master_is_up(opts):
-        return False
+        return None
     targets = [("*", "glob")] if BASE in envs else [(f"pillarenv:{env}", "grain") for env in envs]
-    known = salt.utils.minions.CkMinions(opts)
+    known, silent = salt.utils.minions.CkMinions(opts), set()
     try:
         for target, kind in targets:
-            if known.check_minions(target, kind, greedy=False)["minions"]:
+            if meant := set(known.check_minions(target, kind, greedy=False)["minions"]):
                 with salt.client.get_local_client(mopts=opts) as client:
-                    _ask_and_wait(client, target, kind)
+                    silent |= meant - _ask_and_wait(client, target, kind)
     except salt.exceptions.SaltException:
-        return False
-    return True
+        return None
+    return silent
 
 
-def _ask_and_wait(client: Any, target: str, kind: str) -> None:
+def _ask_and_wait(client: Any, target: str, kind: str) -> set[str]:
     """Wait, so that `salt -I` is right after a deploy; but not for long, since minions are down."""
     wait = salt.utils.args.condition_input([], {"wait": True})
     job = client.pub(target, "saltutil.refresh_pillar", wait, kind, timeout=15, listen=True)
-    waiting, deadline = set(job.get("minions") or ()), time.monotonic() + WAIT_SECONDS
-    while waiting and time.monotonic() < deadline:
+    asked, deadline = set(job.get("minions") or ()), time.monotonic() + WAIT_SECONDS
+    answered: set[str] = set()
+    while not asked <= answered and time.monotonic() < deadline:
         answer = client.event.get_event(SILENCE_SECONDS, f"salt/job/{job['jid']}/ret/")
         if not answer:
-            return
-        waiting.discard(answer.get("id"))
+            break
+        answered.add(answer.get("id"))
+    return answered

@@ -195,9 +195,10 @@ class _Run:
         if self.report.restart and not self.site.restart_request.exists():
             # A request that the restart cuts off would stall its minion, so pillar waits, once.
             self.site.restart_request.touch()
-        elif ledger.stale_pillar and bus.refresh_pillar(self.opts, ledger.stale_pillar):
+        elif ledger.stale_pillar:
+            silent = bus.refresh_pillar(self.opts, ledger.stale_pillar)
             is_fresh = master and time.time() - master.since < RECONNECT_SECONDS
-            if not self.report.restart and not is_fresh:
+            if not (silent is None or self.report.restart or (silent and is_fresh)):
                 ledger.stale_pillar = []
 
     def tidy(self) -> None:

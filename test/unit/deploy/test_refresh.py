@@ -175,7 +175,7 @@ def test_old_checkout_stays_for_running_compiles_then_goes(deployment, monkeypat
 
 def test_pillar_is_refreshed_only_where_it_may_have_changed(deployment, monkeypatch):
     asked = []
-    monkeypatch.setattr(bus, "refresh_pillar", lambda _, envs: asked.append([*envs]) or True)
+    monkeypatch.setattr(bus, "refresh_pillar", lambda _, envs: asked.append([*envs]) or set())
     deployment.refresh()
     asked.clear()
     deployment.author.push("main", {"states/a.sls": "", "README.md": "x"})

@@ -1,4 +1,7 @@
-from saltern.deploy import code
+import pytest
+
+from saltern.deploy import bus, code
+from saltern.deploy.ledger import Ledger
 from support import write_tree
 from support.repository import git
 
@@ -48,3 +51,15 @@ def test_stale_master_is_asked_to_restart(deployment):
         deployment.author.push("main", {"_runners/mine.py": ""})
         assert deployment.refresh()["restart"]
         assert deployment.site.restart_request.exists()
+
+
+@pytest.mark.parametrize(("silent", "again"), [(set(), False), ({"web1"}, True), (None, True)])
+def test_a_master_that_has_just_started_asks_again_only_while_someone_is_silent(
+    deployment, monkeypatch, silent, again
+):
+    running_selected_code(deployment)
+    monkeypatch.setattr(bus, "refresh_pillar", lambda *_: silent)
+    deployment.author.push("main", {"pillar/a.sls": "a: 1"})
+    with code.marked_running(deployment.site, deployment.opts):
+        deployment.refresh()
+    assert Ledger.load(deployment.site).stale_pillar == ["base"] * again
