@@ -44,7 +44,8 @@ def of_top(nodes: list[Node]) -> Iterator[tuple[Node, str]]:
 def in_top(file: str, opts: Mapping[str, Any]) -> Iterator[Finding]:
     parents = trust.trusted(opts)
     for target, expression in of_top(outline.parse(outline.read(file))):
-        words = matchers.split(expression, opts.get("nodegroups") or {})
+        # Away from the master its nodegroups may be unknown, and the other terms still count.
+        words = matchers.split(expression, opts.get("nodegroups") or {}, keep_unknown=True)
         grains = {word for word in words if _engine(word) in _BY_GRAINS and not _is_id(word)}
         if _can_win(words, grains, (), {"*"}):
             yield findings.at("grain-match", file, target.line, _quoted(target.text))

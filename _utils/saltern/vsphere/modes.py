@@ -1,5 +1,6 @@
 """A host's maintenance mode, lockdown mode and power."""
 
+import math
 import re
 from datetime import datetime, timezone
 from typing import Any, Literal
@@ -30,7 +31,7 @@ def not_in_maintenance(host: Target, advice: str) -> NotYet:
 def plan_maintenance(
     host: Target, enter: bool, timeout: int, evacuate: bool = False, vsan_mode: str | None = None
 ) -> Plan:
-    limit = host.time_limit(timeout)
+    limit = math.ceil(host.time_limit(timeout))
     more: dict[str, Any] = {}
     if enter:
         more["evacuatePoweredOffVms"] = evacuate or None
@@ -78,7 +79,7 @@ def plan_power(host: Target, wanted: str, timeout: int, force: bool) -> Plan:
         raise SalternError(f"it is {connection}, and only a host in standby can be powered on")
     if wanted != "poweron":
         _require_maintenance(host, force)
-    limit = host.time_limit(timeout)
+    limit = math.ceil(host.time_limit(timeout))
 
     def make() -> None:
         seconds = limit + _GRACE_SECONDS

@@ -1,6 +1,5 @@
 """One object, as an operation sees it: plain blocking reads and writes."""
 
-import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -115,9 +114,9 @@ class Target:
                 raise SalternError(f"it has not {what} after {seconds:g} s")
             time.sleep(min(max(waited / 4, 0.1), 5, seconds - waited))
 
-    def time_limit(self, timeout: int = 0) -> int:
+    def time_limit(self, timeout: int = 0) -> float:
         """The caller's timeout, or else the profile's: to vSphere, 0 would mean for ever."""
-        return timeout if timeout > 0 else math.ceil(self.batch.session.login.task_timeout)
+        return timeout if timeout > 0 else self.batch.session.login.task_timeout
 
     def _read(self, paths: tuple[str, ...]) -> list[Any]:
         values = self.batch.read(self.ref, paths)

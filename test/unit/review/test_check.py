@@ -279,6 +279,7 @@ def test_many_minions_are_shared_among_workers_and_none_is_lost(tmp_path):
         ("* and G@role:db and not G@tier:lab", ["grain-match"]),
         ("S@10.0.0.0/8", ["grain-match"]),
         ("N@claimed", ["grain-match"]),
+        ("N@unheard_of or G@role:db", ["grain-match"]),
         ("*.example.org", ["identity-match"]),
         ("vc*", ["identity-match"]),
         ("v?1.*", ["identity-match"]),

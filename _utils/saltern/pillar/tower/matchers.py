@@ -35,12 +35,21 @@ def matches(target: object, request: Request, pillar: dict[str, Any]) -> bool | 
     return evaluate(tuple(answers))
 
 
-def split(target: str, nodegroups: Mapping[str, Any]) -> tuple[str, ...]:
-    """Operators and terms, with nodegroups expanded and the `and` that Salt puts before `not`."""
+def split(
+    target: str, nodegroups: Mapping[str, Any], *, keep_unknown: bool = False
+) -> tuple[str, ...]:
+    """Operators and terms, with nodegroups expanded and the `and` that Salt puts before `not`.
+
+    Salt drops a nodegroup that it does not know. With `keep_unknown` it stays, as one term.
+    """
     words: list[str] = []
     for word in target.split():
-        is_group = word.startswith("N@") and word[2:]
-        for each in salt.utils.minions.nodegroup_comp(word[2:], nodegroups) if is_group else [word]:
+        expanded = [word]
+        if word.startswith("N@") and word[2:]:
+            group = salt.utils.minions.nodegroup_comp(word[2:], nodegroups)
+            if group or not keep_unknown:
+                expanded = group
+        for each in expanded:
             if each == "not" and words and words[-1] not in ("and", "or", "("):
                 words.append("and")
             words.append(str(each))
