@@ -40,6 +40,16 @@ def snapshot(folder, *, as_released=False):
     return folder
 
 
+def released(folder, commit):
+    """A new repository whose branch main is a commit of this one's history."""
+    git(folder.parent, "init", "-q", "-b", "main", folder)
+    git(folder, "fetch", "-q", REPO, commit)
+    git(folder, "reset", "-q", "--hard", commit)
+    (REPO / ".build").mkdir(exist_ok=True)
+    (folder / ".build").symlink_to(REPO / ".build")
+    return folder
+
+
 class Author:
     """Someone with a clone of the remote."""
 

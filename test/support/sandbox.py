@@ -15,8 +15,8 @@ UNMASK = ["unmask=True"] if salt.version.__version_info__[0] >= 3008 else []
 class Sandbox:
     """A bootstrapped master with the minion `salt`. `self.author` pushes to its remote."""
 
-    def __init__(self, folder, *up_flags):
-        self.checkout, self.root = snapshot(folder / "checkout"), folder / "sandbox"
+    def __init__(self, folder, *up_flags, checkout=None):
+        self.checkout, self.root = checkout or snapshot(folder / "checkout"), folder / "sandbox"
         self.envs, self.up_flags = self.root / "envs", up_flags
 
     def __enter__(self):
