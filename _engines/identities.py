@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from saltern.common.options import unwrap
 from saltern.identities import engine
-from saltern.options import unwrap
 
 
 def start(**settings: Any) -> None:

@@ -1,7 +1,7 @@
 """On the master: the upkeep of identities' keys."""
 
-from saltern.identities import sentry
-from saltern.options import unwrap
+from saltern.common.options import unwrap
+from saltern.identities.master import revocation
 
 
 def start() -> None:
@@ -12,4 +12,4 @@ def start() -> None:
         engines:
           - identity_keys: {}
     """
-    sentry.watch(unwrap(__opts__))
+    revocation.watch(unwrap(__opts__))

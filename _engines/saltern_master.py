@@ -1,7 +1,7 @@
 """Runs inside the master. `salt.master` turns it on."""
 
 from saltern import master
-from saltern.options import unwrap
+from saltern.common.options import unwrap
 
 
 def start() -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from saltern.bootstrap import packages
 from saltern.bootstrap import settings as library
-from saltern.options import unwrap
+from saltern.common.options import unwrap
 from saltern.platforms import declare
 
 declare("unix")

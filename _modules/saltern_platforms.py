@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from saltern import environments
-from saltern.options import unwrap
+from saltern.common import environments
+from saltern.common.options import unwrap
 from saltern.platforms import Minion, audit, declare
 
 __virtualname__ = "saltern"

@@ -4,7 +4,7 @@ from typing import Any
 
 from saltern.errors import SalternError
 from saltern.platforms import declare
-from saltern.vsphere import rolling
+from saltern.vsphere.objects import rolling
 
 __virtualname__ = "saltern"
 

@@ -4,8 +4,10 @@ from typing import Any
 
 from saltern import identities
 from saltern.platforms import declare, platforms
-from saltern.vsphere import calls, changes, clusters, containers, inventory
-from saltern.vsphere.target import Target
+from saltern.vsphere import inventory
+from saltern.vsphere.jobs import calls, changes
+from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.objects import clusters, containers
 
 __func_alias__ = {"list_": "list"}
 

@@ -4,8 +4,10 @@ from typing import Any
 
 from saltern import identities
 from saltern.platforms import declare
-from saltern.vsphere import calls, changes, facts, inventory, modes, services
-from saltern.vsphere.target import Target
+from saltern.vsphere import inventory
+from saltern.vsphere.hosts import facts, modes, services
+from saltern.vsphere.jobs import calls, changes
+from saltern.vsphere.jobs.target import Target
 
 declare("any", "vcenter", "esxi")
 _hosts = calls.Calls(

@@ -2,8 +2,10 @@
 
 from saltern import identities
 from saltern.platforms import declare, platforms
-from saltern.vsphere import calls, changes, inventory, membership
-from saltern.vsphere.target import Target
+from saltern.vsphere import inventory
+from saltern.vsphere.hosts import membership
+from saltern.vsphere.jobs import calls, changes
+from saltern.vsphere.jobs.target import Target
 
 __virtualname__ = "vmware_esxi"
 

@@ -4,8 +4,10 @@ from typing import Any
 
 from saltern import identities
 from saltern.platforms import declare
-from saltern.vsphere import calls, changes, inventory, options, users
-from saltern.vsphere.target import Target
+from saltern.vsphere import inventory
+from saltern.vsphere.hosts import options, users
+from saltern.vsphere.jobs import calls, changes
+from saltern.vsphere.jobs.target import Target
 
 __virtualname__ = "vmware_esxi"
 

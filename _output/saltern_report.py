@@ -4,7 +4,7 @@ import json
 import os
 from typing import Any
 
-from saltern.review import show
+from saltern.review.report import show
 
 
 def output(data: dict[str, Any], **_: Any) -> str:

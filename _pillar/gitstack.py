@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from saltern.pillar import Request, gitstack
+from saltern.pillar import Request
+from saltern.pillar.stacks import gitstack
 
 
 def ext_pillar(

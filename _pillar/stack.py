@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from saltern.pillar import Request, stack
+from saltern.pillar import Request
+from saltern.pillar.stacks import stack
 
 
 def ext_pillar(

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from saltern.identities import Inventory, Member, Provider, engine
-from saltern.vsphere import config
 from saltern.vsphere import provider as vsphere
+from saltern.vsphere.client import config
 
 __proxyenabled__ = ["vsphere"]
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from saltern.options import unwrap
+from saltern.common.options import unwrap
 from saltern.pillar.tower import renderers
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from saltern.pillar.tower import outside
+from saltern.pillar.tower import salt_renderer
 
 
 def render(source: Any, saltenv: str = "base", sls: str = "", **options: Any) -> Any:
@@ -17,4 +17,4 @@ def render(source: Any, saltenv: str = "base", sls: str = "", **options: Any) ->
     """
     text = source if isinstance(source, str) else source.read()
     path, renderers = options.get("tmplpath"), options.get("renderers")
-    return outside.yamlet(text, path, renderers, options.get("context"))
+    return salt_renderer.yamlet(text, path, renderers, options.get("context"))

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from saltern.compat.versions import calling_options
 from saltern.errors import SalternError
-from saltern.identities.internals.versions import calling_options
-from saltern.identities.keys import Keys
+from saltern.identities.master.keys import Keys
 
 __func_alias__ = {"list_": "list"}
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from saltern import master
-from saltern.options import unwrap
+from saltern.common.options import unwrap
 
 __virtualname__ = "saltern"
 

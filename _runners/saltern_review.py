@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from saltern.errors import SalternError
-from saltern.review import served
+from saltern.review import on_master
 
 __virtualname__ = "saltern"
 
@@ -42,7 +42,9 @@ def explain(
         salt-run saltern.explain web1
     """
     words = str(minion), _text(key), _text(env)
-    return _answer(lambda: served.explain(__opts__, *words, unmask=unmask is True), markdown, full)
+    return _answer(
+        lambda: on_master.explain(__opts__, *words, unmask=unmask is True), markdown, full
+    )
 
 
 def diff(
@@ -74,7 +76,7 @@ def diff(
         salt-run saltern.diff base feature/x target='web*' markdown=True
     """
     words = str(base), str(branch), str(target)
-    return _answer(lambda: served.diff(__opts__, *words, unmask=unmask is True), markdown, full)
+    return _answer(lambda: on_master.diff(__opts__, *words, unmask=unmask is True), markdown, full)
 
 
 def check(
@@ -105,7 +107,9 @@ def check(
         salt-run saltern.check feature/x strict=True
     """
     kinds = ignore.split(",") if isinstance(ignore, str) else ignore or []
-    return _answer(lambda: served.check(__opts__, str(env), kinds, strict=strict), markdown, full)
+    return _answer(
+        lambda: on_master.check(__opts__, str(env), kinds, strict=strict), markdown, full
+    )
 
 
 def export(target: str = "*") -> dict[str, Any]:
@@ -117,7 +121,7 @@ def export(target: str = "*") -> dict[str, Any]:
 
         salt-run saltern.export > minions.json
     """
-    return _answer(lambda: served.export(__opts__, str(target)))
+    return _answer(lambda: on_master.export(__opts__, str(target)))
 
 
 def _text(argument: object) -> str | None:

@@ -5,8 +5,8 @@ from typing import Any
 
 from salt.exceptions import MinionError
 
-from saltern import disk
 from saltern.bootstrap import packages
+from saltern.common import disk
 from saltern.errors import SalternError
 from saltern.platforms import declare
 

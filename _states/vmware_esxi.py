@@ -4,9 +4,11 @@ from typing import Any
 
 from saltern import identities
 from saltern.platforms import declare
-from saltern.vsphere import calls, firewall, inventory, network, options, services, users
-from saltern.vsphere.changes import Plan
-from saltern.vsphere.target import Target
+from saltern.vsphere import inventory
+from saltern.vsphere.hosts import firewall, network, options, services, users
+from saltern.vsphere.jobs import calls
+from saltern.vsphere.jobs.changes import Plan
+from saltern.vsphere.jobs.target import Target
 
 declare("any", "vcenter", "esxi")
 _hosts = calls.Calls(

@@ -2,9 +2,11 @@
 
 from saltern import identities
 from saltern.platforms import declare, platforms
-from saltern.vsphere import calls, inventory, membership, modes
-from saltern.vsphere.changes import Plan
-from saltern.vsphere.target import Target
+from saltern.vsphere import inventory
+from saltern.vsphere.hosts import membership, modes
+from saltern.vsphere.jobs import calls
+from saltern.vsphere.jobs.changes import Plan
+from saltern.vsphere.jobs.target import Target
 
 __virtualname__ = "vmware_esxi"
 

@@ -2,9 +2,11 @@
 
 from saltern import identities
 from saltern.platforms import declare, platforms
-from saltern.vsphere import calls, cloning, inventory, vms
-from saltern.vsphere.changes import Plan
-from saltern.vsphere.target import Target
+from saltern.vsphere import inventory
+from saltern.vsphere.jobs import calls
+from saltern.vsphere.jobs.changes import Plan
+from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.objects import cloning, vms
 
 declare("any", "vcenter", "vm")
 _vms = calls.Calls(

@@ -13,15 +13,16 @@ from typing import Any
 import salt.config
 import salt.utils.data
 
-from saltern import config_files, disk, minions
+from saltern.common import config_files, disk
+from saltern.common.options import option
+from saltern.compat import minions
 from saltern.deploy import code, exposure, webhook
 from saltern.deploy import refresh as deploy
 from saltern.deploy import status as health
 from saltern.deploy.ledger import Ledger
 from saltern.deploy.site import Site
 from saltern.errors import SalternError
-from saltern.identities.keys import Keys
-from saltern.options import option
+from saltern.identities.master.keys import Keys
 from saltern.pillar import reclass
 from saltern.review import gate
 

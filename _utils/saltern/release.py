@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from saltern import git
+from saltern.common import git
 from saltern.errors import SalternError
 
 LIBRARY = Path(__file__).resolve().parent

@@ -51,7 +51,8 @@ def resident_megabytes():
 def endurance(root, dialect, minions):
     """The engine alone over the whole fleet: its cost early and late, and the memory it keeps."""
     # Not at the top, where it would take the imports out of the first compile's time.
-    from saltern.pillar import Request, stack, tower
+    from saltern.pillar import Request, tower
+    from saltern.pillar.stacks import stack
 
     engine, opts = {"tower": tower, "stack": stack}[dialect], master_options(root)
     config, before, times = [fleet.config(dialect, root)], resident_megabytes(), []

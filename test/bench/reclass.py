@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from saltern.pillar import files
+from saltern.pillar.sources import files
 from support import PEERS, REPO, fleet, write_tree
 from support.pillar import OURS, master_options
 

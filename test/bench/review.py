@@ -18,7 +18,7 @@ from pathlib import Path
 import psutil
 import salt.version
 
-from saltern.pillar import files
+from saltern.pillar.sources import files
 from support import REPO, fleet
 from support.pillar import master_options
 from support.repository import git

@@ -10,7 +10,7 @@ import resource
 import signal
 from collections import Counter
 
-from saltern.identities import roster
+from saltern.identities.parent import roster
 from saltern.pillar import PillarError
 from saltern.pillar.reclass import query
 from saltern.pillar.references import References

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from saltern import disk
+from saltern.common import disk
 from support import REPO, write_tree
 from support.estate import Estate
 from support.pillar import OURS

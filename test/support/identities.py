@@ -15,7 +15,7 @@ import salt.loader
 import salt.utils.args
 import salt.utils.event
 
-from saltern.identities import trust
+from saltern.identities.master import trust
 from support import eventually, write_tree
 from support.estate import Estate
 

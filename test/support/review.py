@@ -13,7 +13,8 @@ import salt.config
 import salt.pillar
 import salt.version
 
-from saltern.review import served, show
+from saltern.review import on_master
+from saltern.review.report import show
 from support import REPO, write_tree
 from support.estate import free_port
 
@@ -78,13 +79,13 @@ class Master:
         return compile_through_salt(self.opts, minion, self.minions[minion], pillarenv)
 
     def explain(self, minion, key=None, *, env=None, unmask=True):
-        return self._relative(served.explain(self.opts, minion, key, env, unmask=unmask))
+        return self._relative(on_master.explain(self.opts, minion, key, env, unmask=unmask))
 
     def check(self, env="base", ignore=(), *, strict=False):
-        return self._relative(served.check(self.opts, env, ignore, strict=strict))
+        return self._relative(on_master.check(self.opts, env, ignore, strict=strict))
 
     def diff(self, base, branch, target="*", *, unmask=False):
-        return self._relative(served.diff(self.opts, base, branch, target, unmask=unmask))
+        return self._relative(on_master.diff(self.opts, base, branch, target, unmask=unmask))
 
     def _relative(self, report):
         """Every report must also be JSON, and printable in each style."""

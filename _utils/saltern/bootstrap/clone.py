@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from saltern import git
+from saltern.common import git
 
 USUAL_PLACES = ("/srv/salt/master", "/srv/salt")
 

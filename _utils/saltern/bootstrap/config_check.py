@@ -12,7 +12,7 @@ from typing import Any
 
 import salt.config
 
-from saltern import config_files, isolated
+from saltern.common import config_files, isolated
 from saltern.deploy import code
 from saltern.deploy.site import Site
 from saltern.errors import SalternError

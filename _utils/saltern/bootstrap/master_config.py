@@ -7,13 +7,13 @@ from typing import Any
 
 import salt.utils.dictupdate
 
-from saltern import config_files
 from saltern.bootstrap import clone
+from saltern.common import config_files
+from saltern.common.environments import PLACEHOLDER
 from saltern.deploy import bus
 from saltern.deploy.site import BASE, ENVS, ROOT_LINKS, Site
-from saltern.environments import PLACEHOLDER
 from saltern.errors import SalternError
-from saltern.identities import trust
+from saltern.identities.master import trust
 
 ROOTS = {"file_roots": "states", "pillar_roots": "pillar"}
 

@@ -9,8 +9,8 @@ from typing import Any
 import salt.utils.dictupdate
 
 from saltern.bootstrap import clone, master_config
+from saltern.common.options import option
 from saltern.errors import SalternError, suggestion
-from saltern.options import option
 
 # Below this the administrator chooses the keys.
 _OPEN = "config"

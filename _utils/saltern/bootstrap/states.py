@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from saltern import config_files, isolated, master
+from saltern import master
 from saltern.bootstrap import config_check
+from saltern.common import config_files, isolated
 from saltern.deploy import code
 from saltern.deploy.site import BASE, Site
 from saltern.errors import SalternError

@@ -5,10 +5,10 @@ The exit code is 0, or 1 if there is an error.
 
 import argparse
 
-from saltern import environments
 from saltern.cli import reviewing
-from saltern.review.check import check
-from saltern.review.findings import WARNINGS
+from saltern.common import environments
+from saltern.review.checking.check import check
+from saltern.review.checking.findings import WARNINGS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

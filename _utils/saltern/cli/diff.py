@@ -6,7 +6,9 @@ The exit code is 0 for the same, 1 for different and 3 for broken.
 import argparse
 
 from saltern.cli import reviewing
-from saltern.review import diff, local, merging
+from saltern.review import in_clone
+from saltern.review.diffing import diff
+from saltern.review.sources import merging
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,5 +26,5 @@ def run(args: argparse.Namespace) -> int:
             report = diff.diff(old, new, desk.fleet(old, new), args.target, unmask=args.unmask)
         except merging.ImpossibleError as error:
             report = diff.impossible(error.problems)
-    names = {"base": args.base, "branch": args.branch or local.WORK_TREE, "merge": True}
+    names = {"base": args.base, "branch": args.branch or in_clone.WORK_TREE, "merge": True}
     return reviewing.finish(report | names, args)

@@ -5,9 +5,9 @@ The exit code is 0, or 1 if the key does not exist, or 3 if the pillar does not 
 
 import argparse
 
-from saltern import environments
 from saltern.cli import reviewing
-from saltern.review.explain import explain
+from saltern.common import environments
+from saltern.review.explaining.explain import explain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,10 +12,12 @@ from typing import Any
 
 from saltern.cli.reclass_output import render
 from saltern.errors import SalternError
-from saltern.pillar import Request, files, yaml_base
+from saltern.pillar import Request
 from saltern.pillar.reclass import open_inventory
 from saltern.pillar.reclass.errors import ConfigError, NotFoundError
 from saltern.pillar.reclass.inventory import Inventory
+from saltern.pillar.sources import files
+from saltern.pillar.yaml import parsing
 
 CONFIG_FILE = "reclass-config.yml"
 SYSTEM_FOLDER = "/etc/reclass"
@@ -73,7 +75,7 @@ def _read_config() -> dict[str, Any]:
         path = os.path.join(folder, CONFIG_FILE)
         text = files.read(path)
         if text is not None:
-            config = yaml_base.load(text, path) or {}
+            config = parsing.load(text, path) or {}
             if not isinstance(config, dict):
                 raise ConfigError("must be a mapping of options", path)
             return config

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from saltern.review import local, show, tree
+from saltern.review import in_clone
+from saltern.review.report import show
+from saltern.review.sources import tree
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--minions",
         type=Path,
         metavar="FILE",
-        help=f"ids and grains from salt-run saltern.export (default: {local.MINIONS})",
+        help=f"ids and grains from salt-run saltern.export (default: {in_clone.MINIONS})",
     )
     where.add_argument(
         "--config", type=Path, metavar="PATH", help="a master's config or its folder"
@@ -50,12 +52,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 @contextlib.contextmanager
-def desk(args: argparse.Namespace) -> Iterator[local.Desk]:
-    choice = local.Choice(
+def desk(args: argparse.Namespace) -> Iterator[in_clone.Desk]:
+    choice = in_clone.Choice(
         args.minions, args.config, args.sources, args.pillar_root, args.file_root, args.references
     )
     with tree.scratch() as space:
-        yield local.Desk(choice, space)
+        yield in_clone.Desk(choice, space)
 
 
 def finish(report: dict[str, Any], args: argparse.Namespace) -> int:

@@ -8,7 +8,8 @@ import sys
 import time
 from pathlib import Path
 
-from saltern import disk, release
+from saltern import release
+from saltern.common import disk
 from saltern.errors import SalternError
 from saltern.sandbox import supervisor
 from saltern.sandbox.folder import MINION, Sandbox

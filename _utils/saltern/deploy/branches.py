@@ -4,7 +4,7 @@ import fnmatch
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from saltern import environments
+from saltern.common import environments
 from saltern.deploy.site import BASE
 from saltern.errors import SalternError
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from saltern import disk, git
+from saltern.common import disk, git
 from saltern.deploy import validate
 from saltern.deploy.site import ROOT_LINKS, Site
 from saltern.errors import SalternError

@@ -20,7 +20,7 @@ import salt.config
 import salt.loader
 import salt.utils.verify
 
-from saltern import disk, isolated
+from saltern.common import disk, isolated
 from saltern.deploy.site import Site
 from saltern.errors import SalternError
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from saltern.common.environments import PLACEHOLDER
 from saltern.deploy.site import BASE
-from saltern.environments import PLACEHOLDER
 
 
 def exposed(opts: Mapping[str, Any], more: Iterable[Path] = ()) -> list[str]:

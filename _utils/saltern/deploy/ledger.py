@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any
 
-from saltern import disk
+from saltern.common import disk
 from saltern.deploy.site import BASE, Site
 from saltern.errors import SalternError
 

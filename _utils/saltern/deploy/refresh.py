@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from saltern import disk, git, minions
+from saltern.common import disk, git
+from saltern.common.options import option
+from saltern.compat import minions
 from saltern.deploy import branches, bus, checkouts, code
 from saltern.deploy.ledger import Ledger
 from saltern.deploy.site import BASE, Site, remote_of
 from saltern.errors import SalternError
-from saltern.options import option
 
 # Given an environment, its checkout and the candidate, says why the candidate must not be served.
 Gate = Callable[[str, Path, Path], str | None]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from saltern import git
+from saltern.common import git
+from saltern.common.options import option
 from saltern.errors import SalternError
-from saltern.options import option
 
 ENVS = "/srv/salt/envs"
 BASE = "base"

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from saltern import git
+from saltern.common import git
+from saltern.common.options import option
 from saltern.deploy import code
 from saltern.deploy.ledger import Ledger
 from saltern.deploy.site import BASE, Site
-from saltern.options import option
 
 OVERDUE_SECONDS = 3600
 EDITS_SHOWN = 5

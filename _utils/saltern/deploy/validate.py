@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
 
-from saltern import git
+from saltern.common import git
 from saltern.deploy import top_files
 from saltern.deploy.site import ROOT_LINKS
 

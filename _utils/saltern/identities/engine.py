@@ -6,7 +6,8 @@ import sys
 from collections.abc import Mapping, MutableMapping
 from typing import Any
 
-from saltern.identities.internals.versions import require_working_proxy
+from saltern.compat import hub as hub_parts
+from saltern.compat.versions import require_working_proxy
 from saltern.identities.settings import require_supported
 
 
@@ -20,7 +21,7 @@ def take_over_proxy(opts: MutableMapping[str, Any]) -> None:
         engines = [{name: options} for name, options in engines.items()]
     opts["engines"] = [*(one for one in engines if one != "identities"), "identities"]
     opts["metaproxy"] = "saltern_idle"
-    opts["metaproxy_dirs"] = [os.path.join(os.path.dirname(__file__), "internals", "metaproxy")]
+    opts["metaproxy_dirs"] = [os.path.join(os.path.dirname(hub_parts.__file__), "metaproxy")]
 
 
 def start(opts: Mapping[str, Any], block: Mapping[str, Any]) -> None:

@@ -9,20 +9,21 @@ import socket
 from typing import Any
 
 import saltern
-from saltern import disk
+from saltern.common import disk
+from saltern.compat.hub import loop
+from saltern.compat.hub.link import Link
+from saltern.compat.versions import plain
 from saltern.errors import SalternError
-from saltern.identities import children, control, identity
-from saltern.identities.commands import Commands
-from saltern.identities.directory import Directory
+from saltern.identities import control, identity
 from saltern.identities.identity import Identity
-from saltern.identities.internals import loop
-from saltern.identities.internals.link import Link
-from saltern.identities.internals.versions import plain
-from saltern.identities.jobs import Jobs
-from saltern.identities.pillars import Pillars
-from saltern.identities.schedules import Schedules
+from saltern.identities.parent import children
+from saltern.identities.parent.commands import Commands
+from saltern.identities.parent.directory import Directory
+from saltern.identities.parent.jobs import Jobs
+from saltern.identities.parent.pillars import Pillars
+from saltern.identities.parent.schedules import Schedules
+from saltern.identities.parent.synced_code import Workshop
 from saltern.identities.settings import require_supported
-from saltern.identities.workshop import Workshop
 from saltern.platforms import Minion
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,11 @@ FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 4, 60
 
 
 def main(opts: Any, block: Any, is_proxy: bool) -> None:
-    """Serve until the daemon goes, or a sync has changed the hub's code."""
+    """Serve until the daemon goes, or a sync has changed the hub's code.
+
+    A daemon that started on one release calls this in the next one's library, so its place and
+    its arguments must stay as they are.
+    """
     saltern.hold()
     opts = plain(opts)
     require_supported(opts)

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping, MutableMapping
 from typing import Any
 
-from saltern import environments
-from saltern.options import option, unwrap
-from saltern.pillar import trace
+from saltern.common import environments
+from saltern.common.options import option, unwrap
 from saltern.pillar.errors import PillarError
+from saltern.pillar.tracing import trace
 
 
 class Request:

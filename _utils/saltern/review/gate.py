@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from saltern import isolated
+from saltern.common import isolated
 from saltern.deploy import code
 from saltern.deploy.site import BASE, Site
 from saltern.errors import SalternError
-from saltern.review import fleet, tree, wording, workers
-from saltern.review.compiler import Compiler
+from saltern.review.compile import workers
+from saltern.review.compile.compiler import Compiler
+from saltern.review.report import wording
+from saltern.review.sources import fleet, tree
 
 CAUSES_SHOWN = 3
 

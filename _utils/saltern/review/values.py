@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from saltern.pillar.trace import ABSENT, Key
+from saltern.pillar.tracing.trace import ABSENT, Key
 
 HIDDEN = "<hidden>"
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from saltern import config_files, disk, git
+from saltern.common import config_files, disk, git
 from saltern.errors import SalternError
 from saltern.sandbox import supervisor
 from saltern.sandbox.folder import MINION, Sandbox, free_ports

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from saltern import disk
+from saltern.common import disk
 from saltern.errors import SalternError
 
 MINION = "salt"

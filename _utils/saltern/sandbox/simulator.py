@@ -7,9 +7,9 @@ import ssl
 import subprocess
 from pathlib import Path
 
-from saltern import disk
+from saltern.common import disk
 from saltern.errors import SalternError
-from saltern.vsphere.transport import fingerprint, with_colons
+from saltern.vsphere.client.transport import fingerprint, with_colons
 
 # The defaults in test/simulator/main.go. VMware's `vcsim` takes any login.
 USER, PASSWORD = "salt", "tern-egg-7Qx4"

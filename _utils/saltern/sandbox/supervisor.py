@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from saltern import disk, isolated
+from saltern.common import disk, isolated
 from saltern.deploy.site import Site
 from saltern.sandbox.folder import Sandbox
 

@@ -5,13 +5,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from saltern import config_files, disk
 from saltern.bootstrap import own_key
+from saltern.common import config_files, disk
+from saltern.compat.versions import require_working_proxy
 from saltern.errors import SalternError
-from saltern.identities.internals.versions import require_working_proxy
 from saltern.sandbox import build, simulator, supervisor
 from saltern.sandbox.folder import Sandbox, free_ports
-from saltern.vsphere import wire
+from saltern.vsphere.client import wire
 
 PARENT = "vc1"
 PROXY, SIMULATOR = "salt-proxy", "simulator"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from saltern.errors import SalternError, suggestion
-from saltern.vsphere.changes import NotYet
-from saltern.vsphere.session import Properties, Session
-from saltern.vsphere.wire import Fault, Ref
+from saltern.vsphere.client.session import Properties, Session
+from saltern.vsphere.client.wire import Fault, Ref
+from saltern.vsphere.jobs.changes import NotYet
 
 ROOT = "Folder"
 DATACENTER = "Datacenter"

@@ -6,10 +6,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from saltern.errors import SalternError, suggestion
-from saltern.vsphere import config, grains, session, wire
-from saltern.vsphere.batch import Batch
+from saltern.vsphere import grains
+from saltern.vsphere.client import config, session, wire
+from saltern.vsphere.client.wire import Ref
 from saltern.vsphere.inventory import CLUSTER, DATACENTER, HOST, VM, Inventory, Node
-from saltern.vsphere.wire import Ref
+from saltern.vsphere.jobs.batch import Batch
 
 KINDS = {platform: kind for kind, platform in grains.PLATFORMS.items()}
 DEFAULT_KINDS = ("datacenter", "cluster", "esxi")

@@ -3,8 +3,8 @@ import getpass
 import pytest
 import yaml
 
-from saltern import config_files
 from saltern.bootstrap import settings, states
+from saltern.common import config_files
 from saltern.errors import SalternError
 from support import REPO, write_tree
 from support.manual import examples

@@ -11,7 +11,7 @@ import threading
 import asyncssh
 import pytest
 
-from saltern import git as library
+from saltern.common import git as library
 from support.estate import free_port
 from support.repository import git
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from saltern import disk
+from saltern.common import disk
 from saltern.deploy import bus, checkouts, code
 from saltern.deploy.ledger import Ledger
 from support import REPO

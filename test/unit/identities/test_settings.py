@@ -5,7 +5,9 @@ import salt.config
 import yaml
 
 from saltern.errors import SalternError
-from saltern.identities import identity, policy, trust
+from saltern.identities import identity
+from saltern.identities.job import policy
+from saltern.identities.master import trust
 from saltern.identities.settings import Settings, require_supported
 from support import REPO
 from support.manual import examples

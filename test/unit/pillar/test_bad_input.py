@@ -6,7 +6,8 @@ import pickle
 import pytest
 from salt.exceptions import SaltRenderError
 
-from saltern.pillar import PillarError, limits
+from saltern.pillar import PillarError
+from saltern.pillar.sources import limits
 from support import write_tree
 
 SECRET = "hunter2"

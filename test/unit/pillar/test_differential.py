@@ -9,8 +9,10 @@ import salt.loader
 import salt.utils.data
 import yaml
 
-from saltern.pillar import Request, files, trace
+from saltern.pillar import Request
+from saltern.pillar.sources import files
 from saltern.pillar.tower import matchers
+from saltern.pillar.tracing import trace
 from support import fleet, write_tree
 from support.pillar import GRAINS, MINION, THEIRS, master_options
 

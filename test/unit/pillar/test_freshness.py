@@ -4,9 +4,12 @@ import os
 
 import pytest
 
-from saltern import disk
+from saltern.common import disk
 from saltern.errors import SalternError
-from saltern.pillar import PillarError, Request, cache, files, jinja_code, stack
+from saltern.pillar import PillarError, Request
+from saltern.pillar.jinja import jinja_code
+from saltern.pillar.sources import cache, files
+from saltern.pillar.stacks import stack
 from support import write_tree
 
 

@@ -2,8 +2,10 @@
 
 import pytest
 
-from saltern.review import fleet, served, tree, values, workers
-from saltern.review.compiler import Compiler
+from saltern.review import on_master, values
+from saltern.review.compile import workers
+from saltern.review.compile.compiler import Compiler
+from saltern.review.sources import fleet, tree
 from support import fleet as generated
 from support.review import Master
 
@@ -76,7 +78,7 @@ SOURCES = [{"tower": "ROOT/tower/tower.sls"}, {"theirs": "word"}, {"stack": "ROO
 def reviewed(master, trace):
     opts = tree.master_options(master.opts["conf_file"])
     with tree.scratch() as space:
-        compiler = Compiler(served.mount(opts, space, "base"), fleet.of_master(opts))
+        compiler = Compiler(on_master.mount(opts, space, "base"), fleet.of_master(opts))
         outcomes = workers.apart(lambda: [compiler.pillar(m, trace) for m in master.minions])
     assert [outcome.errors for outcome in outcomes] == [[]] * len(outcomes)
     return [outcome.pillar for outcome in outcomes]

@@ -12,9 +12,11 @@ import pytest
 
 from saltern.cli.main import main
 from saltern.errors import SalternError
-from saltern.review import fleet, local, merging, served, tree, workers
-from saltern.review.diff import diff
-from saltern.review.explain import explain
+from saltern.review import in_clone, on_master
+from saltern.review.compile import workers
+from saltern.review.diffing.diff import diff
+from saltern.review.explaining.explain import explain
+from saltern.review.sources import fleet, merging, tree
 from support import write_tree
 from support.manual import examples
 from support.repository import git, snapshot
@@ -111,24 +113,26 @@ def test_a_ci_clone_that_has_the_base_only_as_origins(repository, tmp_path):
         "shallow",
     )
     with tree.scratch() as space:
-        desk = local.Desk(local.Choice(sources=[("tower", tmp_path / "full/t/tower.sls")]), space)
+        desk = in_clone.Desk(
+            in_clone.Choice(sources=[("tower", tmp_path / "full/t/tower.sls")]), space
+        )
         trees = desk.merge("main", "HEAD")
         (group,) = diff(*trees, desk.fleet(*trees))["groups"]
         assert [key["key"] for key in group["pillar"]] == ["a"]
     with tree.scratch() as space, pytest.raises(SalternError, match="git fetch --unshallow"):
-        choice = local.Choice(sources=[("tower", tmp_path / "shallow/t/tower.sls")])
-        local.Desk(choice, space).merge("main", "feature/x")
+        choice = in_clone.Choice(sources=[("tower", tmp_path / "shallow/t/tower.sls")])
+        in_clone.Desk(choice, space).merge("main", "feature/x")
 
 
 def test_a_merge_that_the_deploy_would_refuse_is_broken(tmp_path, monkeypatch):
     monkeypatch.chdir(write_tree(snapshot(tmp_path / "clone"), {"_modules/bad.py": "def"}))
     with tree.scratch() as space, pytest.raises(merging.ImpossibleError, match=r"bad\.py:1"):
-        local.Desk(local.Choice(), space).merge("main", None)
+        in_clone.Desk(in_clone.Choice(), space).merge("main", None)
 
 
 def ask(choice, *question):
     with tree.scratch() as space:
-        desk = local.Desk(choice, space)
+        desk = in_clone.Desk(choice, space)
         mounted = desk.current()
         return explain(mounted, desk.fleet(mounted), *question, unmask=True)
 
@@ -138,7 +142,7 @@ def test_plain_trees_chain_in_the_order_given(tmp_path, monkeypatch):
     files |= {"s/s.cfg": "a.yml", "s/a.yml": "a: {{ pillar.a + 1 }}\nb: ${a}"}
     monkeypatch.chdir(write_tree(tmp_path, files))
     sources = [("reclass", tmp_path / "r"), ("stack", tmp_path / "s/s.cfg")]
-    report = ask(local.Choice(sources=sources, references=True), "n1", "b")
+    report = ask(in_clone.Choice(sources=sources, references=True), "n1", "b")
     assert (report["value"], report["references"][0]["file"]) == (2, "s/a.yml")
 
 
@@ -147,12 +151,12 @@ def test_an_export_gives_the_masters_answers_and_none_of_its_secrets(tmp_path):
     minions = {"db1": {"cpus": 8, "vmware": {"host": "vc", "password": "s3cret"}}, "new": None}
     options = {"nodegroups": {"big": "G@cpus:8"}, "ext_pillar": [{"absent": "s3cret"}]}
     master = Master(tmp_path, files, minions, **options)
-    text = json.dumps(served.export(master.opts, "*"))
+    text = json.dumps(on_master.export(master.opts, "*"))
     assert "s3cret" not in text
     write_tree(tmp_path, {"export.json": text})
-    exported = local.Choice(tmp_path / "export.json", pillar_roots=[tmp_path / "pillar"])
+    exported = in_clone.Choice(tmp_path / "export.json", pillar_roots=[tmp_path / "pillar"])
     assert ask(exported, "db1", "a")["value"] == master.served("db1")["a"] == 8
-    assert ask(local.Choice(config=tmp_path), "db1", "a")["value"] == 8
+    assert ask(in_clone.Choice(config=tmp_path), "db1", "a")["value"] == 8
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import salt.config
 
-from saltern.review import served
+from saltern.review import on_master
 from support.deploy import Deployment, make_remote
 from support.manual import examples
 from support.review import MINIONS, accept
@@ -90,11 +90,11 @@ def test_a_side_branch_is_held_only_for_the_minions_that_live_on_it(deployment):
     assert (list(report["changes"]), list(report["refused"])) == (["feature/x"], ["lab"])
     assert "1 minion. lab1: pillar/site/common.sls:2" in report["refused"]["lab"]
 
-    merge = served.diff(deployment.opts, "base", "feature/x", "web*", unmask=False)
+    merge = on_master.diff(deployment.opts, "base", "feature/x", "web*", unmask=False)
     assert [(each["file"], each["minions"]) for each in merge["broken"]] == [
         ("pillar/site/common.sls", ["web1", "web2"])
     ]
-    refused = served.diff(deployment.opts, "base", "lab", "*", unmask=False)
+    refused = on_master.diff(deployment.opts, "base", "lab", "*", unmask=False)
     assert "refused the newest commit of lab" in refused["broken"][0]["message"]
 
 

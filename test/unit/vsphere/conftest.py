@@ -1,7 +1,7 @@
 import pytest
 from pyVmomi import VmomiSupport
 
-from saltern.vsphere.session import Session
+from saltern.vsphere.client.session import Session
 from support.simulator import Simulator
 from support.vsphere import Minion
 

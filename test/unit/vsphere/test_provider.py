@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from pyVmomi import vim
 
 from saltern.errors import SalternError
-from saltern.vsphere import changes, inventory, modes, services
+from saltern.vsphere import inventory
+from saltern.vsphere.hosts import modes, services
+from saltern.vsphere.jobs import changes
+from saltern.vsphere.jobs.target import Target
 from saltern.vsphere.provider import Provider, parse_handle
-from saltern.vsphere.target import Target
 from support.simulator import Simulator
 from support.vsphere import CLUSTER, DATACENTER, H0, H1, H2, VM0, VM1
 

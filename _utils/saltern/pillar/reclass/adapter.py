@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from saltern import environments
-from saltern.pillar import earlier, yaml_base
+from saltern.common import environments
+from saltern.pillar import incoming_data
 from saltern.pillar.reclass.errors import ConfigError
 from saltern.pillar.reclass.inventory import Inventory
 from saltern.pillar.reclass.settings import Settings
 from saltern.pillar.request import Request
+from saltern.pillar.yaml import parsing
 
 
 def settings_of(opts: Mapping[str, Any], options: Any) -> Settings:
@@ -41,14 +42,14 @@ def compile(request: Request, options: Any, inventory: Inventory | None = None) 
     settings = inventory.settings
     below, leftovers = None, {}
     if settings.propagate_pillar_data_to_reclass:
-        leftovers = earlier.forget_previous_compile(request)
-        below = yaml_base.copy(request.pillar)
+        leftovers = incoming_data.forget_previous_compile(request)
+        below = parsing.copy(request.pillar)
     environment = _environment(request, settings)
     node = inventory.node(request.minion_id, environment, below, request.trace)
     pillar = _unshare(node.pillar)
     if below:
-        earlier.drop_repeats(pillar, request.pillar, leftovers)
-        earlier.make_room(request, pillar)
+        incoming_data.drop_repeats(pillar, request.pillar, leftovers)
+        incoming_data.make_room(request, pillar)
     return pillar
 
 

@@ -9,15 +9,17 @@ from typing import Any
 # Salt leaves this module empty if its YAML loader, which simple_yaml uses, is imported before it.
 import salt.utils.yaml  # noqa: F401
 
-from saltern.pillar import files, limits, simple_yaml, source_lines, yaml_base
-from saltern.pillar.cache import Cache
 from saltern.pillar.errors import PillarError, key_name
+from saltern.pillar.jinja import source_lines
 from saltern.pillar.reclass import query
 from saltern.pillar.reclass.errors import NotFoundError
 from saltern.pillar.reclass.merge import Verbatim, interpret
 from saltern.pillar.reclass.settings import Notation
 from saltern.pillar.references.resolver import UNFINISHED, Expression, OpenDict, OpenList
-from saltern.pillar.trace import Key
+from saltern.pillar.sources import files, limits
+from saltern.pillar.sources.cache import Cache
+from saltern.pillar.tracing.trace import Key
+from saltern.pillar.yaml import line_parser, parsing
 
 SECTIONS = ("classes", "applications", "parameters", "exports", "environment")
 
@@ -76,9 +78,9 @@ def parse_text(text: str, file: str | None, key: Key, notation: Notation) -> Exp
 
 def _parse(text: str, file: str) -> Any:
     if len(text) <= limits.VALUES and not _NOT_AS_IN_SALT.search(text):
-        with contextlib.suppress(simple_yaml.NotSimpleError):
-            return simple_yaml.parse(text.removeprefix("---\n"))
-    return yaml_base.load(text, file)
+        with contextlib.suppress(line_parser.NotSimpleError):
+            return line_parser.parse(text.removeprefix("---\n"))
+    return parsing.load(text, file)
 
 
 class _Reader:

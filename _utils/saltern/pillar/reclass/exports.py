@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from saltern.pillar import files
-from saltern.pillar.cache import MEGABYTE, Cache
 from saltern.pillar.errors import PillarError, key_name
 from saltern.pillar.reclass.lineage import Lineage
 from saltern.pillar.reclass.merge import MergingResolver
 from saltern.pillar.reclass.query import Path, Query
 from saltern.pillar.reclass.storage import Storage
 from saltern.pillar.references.resolver import UNFINISHED, OpenDict, OpenList, UnresolvedError
-from saltern.pillar.trace import ABSENT, Key
+from saltern.pillar.sources import files
+from saltern.pillar.sources.cache import MEGABYTE, Cache
+from saltern.pillar.tracing.trace import ABSENT, Key
 
 
 class _Record(NamedTuple):

@@ -4,10 +4,10 @@ import itertools
 import os
 from collections.abc import Callable, Iterator
 
-from saltern.pillar import files, limits
-from saltern.pillar.cache import MEGABYTE, Cache
 from saltern.pillar.errors import PillarError
 from saltern.pillar.reclass.errors import NotFoundError
+from saltern.pillar.sources import files, limits
+from saltern.pillar.sources.cache import MEGABYTE, Cache
 
 Namer = Callable[[tuple[str, ...], str], str]
 

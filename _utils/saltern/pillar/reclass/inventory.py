@@ -20,7 +20,7 @@ from saltern.pillar.references.resolver import (
     UnresolvedError,
     failure,
 )
-from saltern.pillar.trace import Key, Trace
+from saltern.pillar.tracing.trace import Key, Trace
 
 # How many of a node's errors one message lists.
 MOST_ERRORS = 20

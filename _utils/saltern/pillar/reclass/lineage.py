@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from saltern.errors import suggestion
-from saltern.pillar import limits
 from saltern.pillar.errors import PillarError
 from saltern.pillar.reclass.entity import SECTIONS, Entity, parse_text
 from saltern.pillar.reclass.errors import UnknownNodeError
@@ -13,7 +12,8 @@ from saltern.pillar.reclass.mappings import mapped_classes
 from saltern.pillar.reclass.merge import ClashError, MergingResolver, lines_of, merge
 from saltern.pillar.reclass.storage import Storage
 from saltern.pillar.references.resolver import UNFINISHED, MissingKeyError, OpenDict
-from saltern.pillar.trace import Miss, Quirk, Trace
+from saltern.pillar.sources import limits
+from saltern.pillar.tracing.trace import Miss, Quirk, Trace
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from saltern.environments import PLACEHOLDER
+from saltern.common.environments import PLACEHOLDER
 from saltern.errors import SalternError
 from saltern.pillar.errors import PillarError
 from saltern.pillar.reclass.adapter import open_inventory, settings_of, top

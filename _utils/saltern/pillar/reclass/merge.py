@@ -8,7 +8,6 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from saltern.pillar import files, yaml_base
 from saltern.pillar.errors import PillarError, key_name
 from saltern.pillar.reclass.settings import Notation, Settings
 from saltern.pillar.references.resolver import (
@@ -20,7 +19,9 @@ from saltern.pillar.references.resolver import (
     Resolver,
     UnresolvedError,
 )
-from saltern.pillar.trace import Key, Quirk, Trace
+from saltern.pillar.sources import files
+from saltern.pillar.tracing.trace import Key, Quirk, Trace
+from saltern.pillar.yaml import parsing
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +103,7 @@ class Layers(Lazy):
 
     @property
     def line(self) -> int | None:
-        return yaml_base.line_of(lines_of(self.file, self.notation), self.key)
+        return parsing.line_of(lines_of(self.file, self.notation), self.key)
 
     def evaluate(self, resolver: Resolver, key: Key) -> Any:
         assert isinstance(resolver, MergingResolver)
@@ -170,7 +171,7 @@ class Layers(Lazy):
         raise self._clash(f"is {names[kinds[1]]}, and cannot take {given}. {remedy}", file)
 
     def _clash(self, cause: str, file: str | None) -> PillarError:
-        line = yaml_base.line_of(lines_of(file, self.notation), self.key)
+        line = parsing.line_of(lines_of(file, self.notation), self.key)
         error = ClashError(f"{key_name(self.key[1:])} {cause}.", file, line)
         error.key = self.key
         return error
@@ -208,9 +209,9 @@ def split_key(written: object, notation: Notation) -> tuple[str, bool, bool]:
     return name, notation.override in prefix, notation.constant in prefix
 
 
-def lines_of(file: str | None, notation: Notation) -> yaml_base.Lines:
+def lines_of(file: str | None, notation: Notation) -> parsing.Lines:
     """The line of each key in the file, by its path without prefixes."""
-    lines = yaml_base.key_lines((files.read(file) if file else None) or "")
+    lines = parsing.key_lines((files.read(file) if file else None) or "")
     return {tuple(split_key(step, notation)[0] for step in key): n for key, n in lines.items()}
 
 

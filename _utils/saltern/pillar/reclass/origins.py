@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from saltern.pillar import yaml_base
 from saltern.pillar.errors import PillarError
 from saltern.pillar.reclass.lineage import Lineage
 from saltern.pillar.reclass.merge import Borrowed, Layers, Marked, MergingResolver, lines_of, merge
 from saltern.pillar.references.resolver import Expression
-from saltern.pillar.trace import ABSENT, Action, Key, Touch, Trace
+from saltern.pillar.tracing.trace import ABSENT, Action, Key, Touch, Trace
+from saltern.pillar.yaml import parsing
 
 # What stands for a file in the touches of `_reclass_`.
 AUTOMATIC = "<reclass>"
@@ -27,7 +27,7 @@ def record(trace: Trace, lineage: Lineage, resolver: MergingResolver) -> None:
 
 class _Replay:
     def __init__(
-        self, trace: Trace, resolver: MergingResolver, file: str, lines: yaml_base.Lines
+        self, trace: Trace, resolver: MergingResolver, file: str, lines: parsing.Lines
     ) -> None:
         self._trace, self._resolver, self._file, self._lines = trace, resolver, file, lines
 
@@ -49,7 +49,7 @@ class _Replay:
             action = "merge"
         elif strategy != "overwrite" and isinstance(before, list) and isinstance(after, list):
             action = "extend"
-        line = yaml_base.line_of(self._lines, ("parameters", *key))
+        line = parsing.line_of(self._lines, ("parameters", *key))
         previous, value = self._snapshot(old, key), self._snapshot(new, key)
         self._trace.touches.append(Touch(key, self._file, line, strategy, action, previous, value))
         if action == "merge":
@@ -78,7 +78,7 @@ class _Replay:
     def _folded(self, layers: Layers, key: Key) -> Any:
         if isinstance(self._outermost(layers, key), (dict, list)):
             try:
-                return yaml_base.copy(self._resolver.resolve(layers, key))
+                return parsing.copy(self._resolver.resolve(layers, key))
             except PillarError:
                 pass
         return self._snapshot(layers.layers[-1][0], key)

@@ -4,10 +4,12 @@ import difflib
 import functools
 from typing import Any
 
-from saltern.pillar import limits, source_lines, yaml_base
 from saltern.pillar.errors import PillarError, key_name
+from saltern.pillar.jinja import source_lines
 from saltern.pillar.references.syntax import Reference, Syntax
-from saltern.pillar.trace import Followed, Key, Trace
+from saltern.pillar.sources import limits
+from saltern.pillar.tracing.trace import Followed, Key, Trace
+from saltern.pillar.yaml import parsing
 
 # References that wait for each other. Each takes a few of Python's 1,000 frames.
 CHAIN = 128
@@ -204,7 +206,7 @@ class Resolver:
             except UnicodeDecodeError:
                 raise failure("puts binary data into text", source, key) from None
         if isinstance(value, (dict, list)):
-            value = yaml_base.copy(self._charge(self.finish(value, key), source, key))
+            value = parsing.copy(self._charge(self.finish(value, key), source, key))
         return str(value)
 
     def spend(self, count: int, size: int, source: Lazy, key: Key) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from saltern.pillar import limits
 from saltern.pillar.errors import PillarError
+from saltern.pillar.sources import limits
 
 
 class Reference(NamedTuple):

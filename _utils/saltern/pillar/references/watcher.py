@@ -8,11 +8,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from saltern.pillar import files, limits, yaml_base
 from saltern.pillar.errors import PillarError, key_name
 from saltern.pillar.references.resolver import Expression, Lazy, OpenDict, OpenList, Resolver
 from saltern.pillar.references.syntax import Syntax
-from saltern.pillar.trace import Key, Trace
+from saltern.pillar.sources import files, limits
+from saltern.pillar.tracing.trace import Key, Trace
+from saltern.pillar.yaml import parsing
 
 SYNTAX = Syntax()
 
@@ -71,7 +72,7 @@ class References:
         resolver = Resolver(_over(earlier, tree), SYNTAX, trace)
         values = [resolver.resolve(lazy, key) for _, key, lazy in places]
         for (container, key, _), value in zip(places, values, strict=True):
-            container[key[-1]] = yaml_base.copy(value)
+            container[key[-1]] = parsing.copy(value)
 
     def _collect_foreign(self) -> None:
         while self._foreign:

@@ -6,23 +6,26 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from saltern import environments
-from saltern.pillar import earlier, files, layers, limits, paths, yaml_base
+from saltern.common import environments
+from saltern.pillar import incoming_data
 from saltern.pillar.errors import MissingFileError, PillarError, kind_of
-from saltern.pillar.layers import MARKER, MERGE_LAST, Origin
 from saltern.pillar.request import Request
-from saltern.pillar.simple_yaml import Tag
+from saltern.pillar.sources import files, limits, paths
 from saltern.pillar.tower import matchers, merge
 from saltern.pillar.tower.api import Tower
 from saltern.pillar.tower.rendering import Page, Renderer
-from saltern.pillar.trace import Key, Miss, Quirk
+from saltern.pillar.tracing import layers
+from saltern.pillar.tracing.layers import MARKER, MERGE_LAST, Origin
+from saltern.pillar.tracing.trace import Key, Miss, Quirk
+from saltern.pillar.yaml import parsing
+from saltern.pillar.yaml.line_parser import Tag
 
 log = logging.getLogger(__name__)
 
 
 def compile(request: Request, tops: Sequence[Any]) -> dict[str, Any]:
     """The incoming pillar with the top files applied. What they remove leaves `request.pillar`."""
-    leftovers = earlier.forget_previous_compile(request)
+    leftovers = incoming_data.forget_previous_compile(request)
     compiler = _Compiler(request)
     for top in tops:
         if not isinstance(top, str):
@@ -31,8 +34,8 @@ def compile(request: Request, tops: Sequence[Any]) -> dict[str, Any]:
     result = dict(compiler.tower)
     if compiler.references:
         compiler.references.resolve(result, None, request.trace)
-    earlier.drop_repeats(result, request.pillar, leftovers)
-    earlier.make_room(request, result)
+    incoming_data.drop_repeats(result, request.pillar, leftovers)
+    incoming_data.make_room(request, result)
     # The compiler and the tower refer to each other; do not leave the data to the collector.
     compiler.tower.clear()
     return result
@@ -44,7 +47,7 @@ class _Compiler:
         self.binds_around_references = request.references
         self.references = layers.references_of(request)
         environment = str(request.opts.get("pillarenv") or "base")
-        self.tower = Tower(yaml_base.copy(request.pillar), request.minion_id, environment, self)
+        self.tower = Tower(parsing.copy(request.pillar), request.minion_id, environment, self)
         self.renderer = Renderer(request, self.tower, self.references)
         self._loaded: set[str] = set()
         self._depth = 0
@@ -217,7 +220,7 @@ class _Compiler:
         if not isinstance(data, dict):
             raise TypeError(f"cannot merge {kind_of(data)} into the pillar")
         file = self.renderer.open[-1].file
-        data = yaml_base.copy(data)
+        data = parsing.copy(data)
         if self.references:
             self.references.watch(data, file)
         if strategy is None:

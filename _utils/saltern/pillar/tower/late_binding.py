@@ -5,8 +5,8 @@ import string
 from collections.abc import Callable
 from typing import Any
 
-from saltern.pillar import limits
 from saltern.pillar.errors import PillarError
+from saltern.pillar.sources import limits
 
 _FIELD = r"\{\{|\}\}|\{((?:[^{}]|\{[^{}]*\})*)\}|[{}]"
 _PARTS = re.compile(r"([^!:{]*)(?:!([^:]))?(?::(.*))?", re.DOTALL)

@@ -12,10 +12,10 @@ import salt.matchers.list_match
 import salt.utils.data
 import salt.utils.minions
 
-from saltern.pillar import files
 from saltern.pillar.errors import PillarError
 from saltern.pillar.lookup import traverse
 from saltern.pillar.request import Request
+from saltern.pillar.sources import files
 
 Term = Callable[[Request, dict[str, Any]], Any]
 

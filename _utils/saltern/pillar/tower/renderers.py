@@ -9,11 +9,12 @@ from typing import Any
 
 from salt.exceptions import TemplateError
 
-from saltern.pillar import documents, files, limits, yaml_base
 from saltern.pillar.errors import MissingIncludeError, PillarError, kind_of
 from saltern.pillar.lookup import traverse
-from saltern.pillar.simple_yaml import Tag
-from saltern.pillar.trace import Key
+from saltern.pillar.sources import files, limits
+from saltern.pillar.tracing.trace import Key
+from saltern.pillar.yaml import documents, parsing
+from saltern.pillar.yaml.line_parser import Tag
 
 DEFAULT_PIPE = "jinja|yamlet"
 
@@ -80,8 +81,8 @@ def yamlet(
             result, more_values, more_size = evaluated[id(data)]
             values, size = values + more_values, size + more_size
             if values > limits.VALUES or size > limits.EXPANDED_SIZE:
-                raise yaml_base.too_large(path)
-            return result if first else yaml_base.copy(result)
+                raise parsing.too_large(path)
+            return result if first else parsing.copy(result)
         if isinstance(data, dict):
             return {expand(name, key): expand(item, (*key, name)) for name, item in data.items()}
         if isinstance(data, list):

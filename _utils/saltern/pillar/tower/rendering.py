@@ -11,16 +11,18 @@ from typing import TYPE_CHECKING, Any
 import salt.loader
 import salt.template
 
-from saltern.pillar import documents, failures, files, limits, paths, source_lines, yaml_base
-from saltern.pillar.cache import Cache
 from saltern.pillar.errors import MissingFileError, PillarError, kind_of
-from saltern.pillar.layers import MARKER, Origin
+from saltern.pillar.jinja import failures, source_lines
+from saltern.pillar.jinja.templates import Scope, is_plain
 from saltern.pillar.request import Request
-from saltern.pillar.simple_yaml import Tag
-from saltern.pillar.templates import Scope, is_plain
+from saltern.pillar.sources import files, limits, paths
+from saltern.pillar.sources.cache import Cache
 from saltern.pillar.tower import renderers, salt_jinja
 from saltern.pillar.tower.api import Inventory, Tower
-from saltern.pillar.trace import Key
+from saltern.pillar.tracing.layers import MARKER, Origin
+from saltern.pillar.tracing.trace import Key
+from saltern.pillar.yaml import documents, parsing
+from saltern.pillar.yaml.line_parser import Tag
 
 if TYPE_CHECKING:
     from saltern.pillar.references import References
@@ -107,8 +109,8 @@ class Renderer:
         if name == "filter":
             return renderers.choose(data, arguments, self.request.grains, self.tower)
         if name == "py":
-            return yaml_base.copy(self._python(page))
-        return yaml_base.copy(self._ask_salt(name, arguments, data, page))
+            return parsing.copy(self._python(page))
+        return parsing.copy(self._ask_salt(name, arguments, data, page))
 
     def _jinja(self, source: str, page: Page) -> str:
         source, settings = salt_jinja.with_header(source, self._settings)

@@ -15,7 +15,7 @@ import salt.utils.jinja
 import salt.utils.templates
 from salt.utils.decorators.jinja import JinjaFilter, JinjaGlobal, JinjaTest
 
-from saltern.pillar.templates import with_cached_yaml
+from saltern.pillar.jinja.templates import with_cached_yaml
 
 Settings = tuple[tuple[str, Any], ...]
 

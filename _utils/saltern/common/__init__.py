@@ -1,0 +1,1 @@
+"""Plumbing that every area may use: git, files, options, and the names of environments."""

@@ -1,0 +1,1 @@
+"""What the identity hub needs of Salt's internals."""

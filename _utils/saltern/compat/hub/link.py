@@ -1,0 +1,156 @@
+"""The connection to the master: one subscription, and a few sockets that speak for any id."""
+
+import contextlib
+import enum
+import heapq
+import itertools
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import Any
+
+import salt.channel.client
+import salt.crypt
+import salt.minion
+import salt.transport
+from salt.exceptions import SaltClientError, SaltException
+
+from saltern.compat.hub import loop
+from saltern.compat.versions import MODERN
+from saltern.errors import SalternError
+
+SOCKETS = 4
+TRIES = 3
+
+
+class Priority(enum.IntEnum):
+    """Who gets the next free socket."""
+
+    URGENT = 0
+    RETURN = 1
+    JOB = 2
+    IDLE = 3
+
+
+class NotAccepted(SalternError):
+    """The master does not accept the key of an id."""
+
+
+class Link:
+    """All ids share the parent's key pair. Each signs in for a session key of its own."""
+
+    def __init__(self, opts: dict[str, Any]) -> None:
+        # Without `rejected_retry`, one rejected key would end the process.
+        self._opts = {**opts, "rejected_retry": True, "auth_events": False}
+        self._sessions: dict[str, Any] = {}
+        self._free: list[Any] = []
+        self._waiting: list[tuple[Priority, int, Any]] = []
+        self._arrivals = itertools.count()
+
+    async def connect(self, on_job: Callable[[dict[str, Any]], None]) -> None:
+        """Subscribe to the master's jobs, waiting for as long as that takes."""
+        opts, io_loop = self._opts, loop.ioloop.IOLoop.current()
+        # A minion starts its engines before it has made its keys or looked up its master.
+        while not Path(opts["pki_dir"], "minion_master.pub").exists():
+            await loop.sleep(1)
+        if "master_uri" not in opts:
+            opts.update(salt.minion.prep_ip_port(opts))
+            opts.update(salt.minion.resolve_dns(opts))
+        while True:
+            self._subscription = salt.channel.client.AsyncPubChannel.factory(opts, io_loop=io_loop)
+            # Salt's own tells the daemon to start over, and on 3008 ends a TCP subscription,
+            # whose transport awaits the result. Left alone, the transport connects again.
+            self._subscription.disconnect_callback = lambda: loop.gen.sleep(0)
+            with contextlib.suppress(SaltClientError):
+                await self._subscription.connect()
+                break
+            await loop.sleep(opts["acceptance_wait_time"])
+        self._free = [salt.transport.request_client(opts, io_loop=io_loop) for _ in range(SOCKETS)]
+
+        def receive(payload: Any) -> None:
+            load = payload["load"] if payload and payload.get("enc") == "aes" else None
+            if isinstance(load, dict) and {"tgt", "jid", "fun", "arg"} <= load.keys():
+                on_job(load)
+
+        async def receive_awaitably(payload: Any) -> None:
+            receive(payload)
+
+        self._subscription.on_recv(receive_awaitably if MODERN else receive)
+
+    async def send(
+        self,
+        minion_id: str,
+        load: dict[str, Any],
+        priority: Priority = Priority.JOB,
+        *,
+        raw: bool = False,
+        wanted: Callable[[], bool] = lambda: True,
+    ) -> Any:
+        """Make a request as an id, unless it is no longer wanted when its turn comes."""
+        timeout = self._opts.get("request_channel_timeout", 60)
+        for attempt in range(TRIES):
+            async with self._socket(priority) as transport:
+                if not wanted():
+                    return None
+                opts = {**self._opts, "id": minion_id}
+                signer = _Signer(opts, self._subscription.auth, transport, self._sessions)
+                channel = salt.channel.client.AsyncReqChannel(opts, transport, signer, timeout, 1)
+                try:
+                    if load["cmd"] == "_pillar":
+                        return await channel.crypted_transfer_decode_dictentry(dict(load), "pillar")
+                    return await channel.send(dict(load), raw=raw)
+                except NotAccepted:
+                    raise
+                except (SaltException, OSError) as error:
+                    cause = str(error) or type(error).__name__
+            await loop.sleep(attempt)
+        raise SalternError(f"The master did not answer {load['cmd']} for {minion_id}: {cause}")
+
+    def forget(self, minion_id: str) -> None:
+        self._sessions.pop(minion_id, None)
+
+    @contextlib.asynccontextmanager
+    async def _socket(self, priority: Priority) -> AsyncIterator[Any]:
+        if self._free:
+            transport = self._free.pop()
+        else:
+            turn = loop.concurrent.Future()
+            heapq.heappush(self._waiting, (priority, next(self._arrivals), turn))
+            transport = await turn
+        try:
+            yield transport
+        finally:
+            if self._waiting:
+                heapq.heappop(self._waiting)[2].set_result(transport)
+            else:
+                self._free.append(transport)
+
+
+class _Signer:
+    """Stands in for Salt's AsyncAuth, which loads the key and opens a socket for every id."""
+
+    def __init__(
+        self, opts: dict[str, Any], parent: Any, transport: Any, sessions: dict[str, Any]
+    ) -> None:
+        self._opts, self._parent = opts, parent
+        self._transport, self._sessions = transport, sessions
+        self.mpub, self.get_keys, self.gen_token = parent.mpub, parent.get_keys, parent.gen_token
+
+    @property
+    def authenticated(self) -> bool:
+        return self._opts["id"] in self._sessions
+
+    @property
+    def session_crypticle(self) -> Any:
+        return self._sessions[self._opts["id"]]
+
+    async def authenticate(self) -> None:
+        minion_id = self._opts["id"]
+        request = {**self._parent.minion_sign_in_payload(), "id": minion_id}
+        clear = salt.channel.client.AsyncReqChannel(self._opts, self._transport, None)
+        reply = await clear.send(request, tries=1, timeout=self._opts["auth_timeout"])
+        granted = self._parent.handle_signin_response(request, reply)
+        if granted == "retry":
+            raise NotAccepted(f"The master does not accept the key of {minion_id}")
+        if not isinstance(granted, dict):
+            raise SaltClientError(f"signing in gave {granted!r}")
+        self._sessions[minion_id] = salt.crypt.Crypticle(self._opts, granted["session"])

@@ -1,0 +1,66 @@
+"""The event loop that Salt's channels need: Tornado on asyncio in 3008, a bundled one in 3006."""
+
+import asyncio
+import importlib
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from datetime import timedelta
+from typing import Any
+
+from saltern.compat.versions import MODERN
+
+log = logging.getLogger(__name__)
+
+concurrent, gen, ioloop, iostream, locks, netutil = (
+    importlib.import_module(f"{'tornado' if MODERN else 'salt.ext.tornado'}.{name}")
+    for name in ("concurrent", "gen", "ioloop", "iostream", "locks", "netutil")
+)
+
+
+def run(main: Callable[[], Awaitable[None]]) -> None:
+    """Run a coroutine on a new loop, for the loop that a fork inherits is its parent's."""
+    if MODERN:
+        asyncio.set_event_loop(asyncio.new_event_loop())
+    else:
+        ioloop.IOLoop().make_current()
+    ioloop.IOLoop.current().run_sync(main)
+
+
+# asyncio holds a task only weakly.
+_spawned: set[Any] = set()
+
+
+def spawn(work: Awaitable[Any]) -> None:
+    """Run a coroutine in the background, and log its failure."""
+
+    async def logged() -> None:
+        try:
+            await work
+        except Exception:
+            log.exception("The identity hub met an unexpected error")
+
+    def start() -> None:
+        task = gen.convert_yielded(logged())
+        _spawned.add(task)
+        task.add_done_callback(_spawned.discard)
+
+    # Not at once, which is when 3006 would run it up to its first wait.
+    ioloop.IOLoop.current().add_callback(start)
+
+
+async def gather(works: Iterable[Awaitable[Any]]) -> list[Any]:
+    """Run coroutines side by side."""
+    return await gen.multi(list(works))
+
+
+async def sleep(seconds: float) -> None:
+    await gen.sleep(seconds)
+
+
+async def wait(event: Any, seconds: float) -> bool:
+    """Wait for an event. Return whether it came in time."""
+    try:
+        await event.wait(timedelta(seconds=seconds))
+    except gen.TimeoutError:
+        return False
+    return True

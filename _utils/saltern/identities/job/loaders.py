@@ -1,0 +1,201 @@
+"""One set of Salt's loaders, which is bound to one identity after another."""
+
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import salt.loader
+import salt.loader.lazy
+
+from saltern.errors import SalternError
+from saltern.identities.job import policy
+from saltern.platforms import InvalidPlatform, Minion, declared_by, refused_state
+
+# What Salt puts into a state module's globals for the length of one state.
+_INJECTED = (
+    *("__env__", "__instance_id__", "__low__", "__lowstate__"),
+    *("__orchestration_jid__", "__running__", "__user__"),
+)
+# The best-known modules whose files have other names.
+_VIRTUAL = {"cmd", "group", "pkg", "service", "user"}
+_generations = itertools.count()
+
+
+@dataclass
+class View:
+    """All that Salt's modules see of an identity. Its options hold its id, grains and pillar."""
+
+    opts: Any
+    context: dict[str, Any] = field(default_factory=dict)
+
+
+class Confined(salt.loader.lazy.LazyLoader):
+    """A loader that refuses whatever the bound identity may not run.
+
+    Of Salt's own files it loads only those with harmless functions, for even loading a module
+    probes the machine.
+    """
+
+    @classmethod
+    def take_over(cls, loader: Any, kind: str, synced: tuple[str, ...]) -> "Confined":
+        """Confine a loader of the kind "module" or "state" that has loaded nothing yet."""
+        files = loader.file_mapping
+        loader.__class__ = cls
+        loader.kind, loader.stock = kind, {*files, *_VIRTUAL}
+        loader.synced = [name for name, found in files.items() if found[0].startswith(synced)]
+        wanted = {*loader.synced, *map(policy.file_of, policy.HARMLESS[kind])}
+        loader.file_mapping = {name: found for name, found in files.items() if name in wanted}
+        # Functions that stand in for Salt's, and a hook that may wrap the others.
+        loader.stand_ins, loader.adapt = {}, lambda name, function: function
+        return loader
+
+    def refusal(self, name: str) -> str | None:
+        """Why the bound identity may not run the function, or None if nothing forbids it."""
+        if name in self.stand_ins or name in policy.HARMLESS[self.kind]:
+            return None
+        module = name.partition(".")[0]
+        function = self.unconfined(name)
+        if function is None and (module in self.loaded_modules or module in self.missing_modules):
+            return None  # Salt will say that it is not available, and why.
+        minion = Minion(self.pack["__grains__"], self.opts, self.pack["__pillar__"])
+        declared = declared_by(function)
+        if function and declared is None and ".ext." in function.__module__:
+            declared = minion.assigned(self.kind, name)
+        return policy.refusal(minion, name, declared)
+
+    def unconfined(self, name: str) -> Any:
+        """The function as it was loaded, or None."""
+        try:
+            return super().__getitem__(name)
+        except KeyError:
+            return None
+
+    def __contains__(self, name: object) -> bool:
+        if not isinstance(name, str) or self._forbids(name):
+            return False
+        return name in self.stand_ins or self.unconfined(name) is not None
+
+    def __getitem__(self, name: str) -> Callable[..., Any]:
+        if message := self._forbids(name):
+            return self._refuser(message)
+        return self.stand_ins.get(name) or self.adapt(name, super().__getitem__(name))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in vars(self).get("stock", ()):
+            return salt.loader.lazy.LoadedMod(name, self)
+        return super().__getattr__(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([name for name in {*super().__iter__(), *self.stand_ins} if name in self])
+
+    def _forbids(self, name: str) -> str | None:
+        # A hook such as `mod_watch` runs only for a state, and that state has been checked.
+        return None if self.kind == "state" and ".mod_" in name else self.refusal(name)
+
+    def _refuser(self, message: str) -> Callable[..., Any]:
+        def refuse(*args: Any, **kwargs: Any) -> Any:
+            if self.kind == "state":
+                return refused_state(kwargs.get("name", args[0] if args else None), message)
+            raise InvalidPlatform(message)
+
+        return refuse
+
+    def _iter_files(self, module: str) -> Iterator[str]:
+        if (own := policy.file_of(module)) in self.file_mapping:
+            yield own
+        yield from sorted(self.synced, key=lambda name: module not in name)
+
+    def _refresh_file_mapping(self) -> None:
+        """Salt lists its folders again at every miss. After a sync the hub makes new loaders."""
+
+
+class Loaders:
+    """Made once in the hub, so that every job's process starts with its modules loaded."""
+
+    def __init__(self, opts: dict[str, Any], files: Any) -> None:
+        self._prefix = f"salt.identities{next(_generations)}"
+        named = {"loaded_base_name": self._prefix}
+        synced = (opts["extension_modules"], *opts["module_dirs"])
+        self.utils = salt.loader.utils(opts, file_client=files, **named)
+        outer = salt.loader.minion_mods(opts, utils=self.utils, file_client=files, **named)
+        # Salt makes two loaders: one for jobs, and the one that modules know as `__salt__`.
+        inner = outer.pack.get("__salt__", outer)
+        if inner.pack_self != "__salt__":
+            raise SalternError("The hub cannot confine the modules of this release of Salt")
+        self.functions = Confined.take_over(inner, "module", synced)
+        self.serializers = salt.loader.serializers(opts, **named)
+        states = salt.loader.states(
+            opts, self.functions, self.utils, self.serializers, file_client=files, **named
+        )
+        self.states = Confined.take_over(states, "state", synced)
+        self.renderers = salt.loader.render(
+            opts, self.functions, states=self.states, file_client=files, **named
+        )
+        self.matchers = salt.loader.matchers(opts, **named)
+        self._all = (self.utils, self.functions, self.states, self.renderers._dict, self.matchers)
+        self._modules: list[dict[str, Any]] = []
+        self._counted = 0
+        self.bind(View(dict(opts)))
+
+    def bind(self, view: View) -> None:
+        """Make every dunder of every loaded module that of the view."""
+        self.view = view
+        view.context["matchers"] = self.matchers
+        dunders = {
+            "__opts__": view.opts,
+            "__grains__": view.opts["grains"],
+            "__pillar__": view.opts["pillar"],
+            "__context__": view.context,
+        }
+        for loader in self._all:
+            loader.opts = view.opts
+            loader.pack.update(dunders)
+        # Unlike the other dunders, `__opts__` is a copy in each module.
+        for module in self._loaded():
+            module["__opts__"] = view.opts
+
+    def suspend(self) -> Callable[[], None]:
+        """Take the running identity out of the loaders. Return what puts it back."""
+        view, injecting = self.view, self.states.inject_globals
+        self.states.inject_globals = {}
+        watcher = self.swap_watcher(None)
+        injected = [
+            (module, {name: module.pop(name) for name in _INJECTED if name in module})
+            for module in self._loaded()
+            if "__low__" in module
+        ]
+
+        def resume() -> None:
+            self.bind(view)
+            self.swap_watcher(watcher)
+            self.states.inject_globals = injecting
+            for module, values in injected:
+                module.update(values)
+
+        return resume
+
+    def swap_watcher(self, watcher: Any) -> Any:
+        """Exchange the `run` that the platform gate puts on the loader for one state run."""
+        before = self.functions.__dict__.pop("run", None)
+        if watcher is not None:
+            self.functions.run = watcher
+        return before
+
+    def unload(self) -> None:
+        for name in [name for name in sys.modules if name.startswith(f"{self._prefix}.")]:
+            del sys.modules[name]
+
+    def _loaded(self) -> list[dict[str, Any]]:
+        if self._counted != len(sys.modules):
+            modules = sys.modules.copy()
+            self._counted = len(modules)
+            self._modules = [
+                vars(module)
+                for name, module in modules.items()
+                if name.startswith(f"{self._prefix}.") and "__opts__" in vars(module)
+            ]
+        return self._modules

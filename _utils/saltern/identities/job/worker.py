@@ -1,0 +1,231 @@
+"""A job's process: one function, run for each of the job's identities."""
+
+import contextlib
+import functools
+import inspect
+import logging
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import salt.minion
+from salt.exceptions import CommandExecutionError, SaltInvocationError
+
+from saltern.compat.versions import hide
+from saltern.errors import SalternError
+from saltern.identities.call import RUNNING, Call
+from saltern.identities.identity import Identity
+from saltern.identities.job import policy
+from saltern.identities.job.loaders import View
+from saltern.identities.job.turns import Turns
+from saltern.identities.parent import commands
+from saltern.identities.parent.children import Line
+from saltern.identities.parent.synced_code import Workshop, describe
+
+log = logging.getLogger(__name__)
+
+# These read no pillar, or compile their own, so they need not wait for the first one.
+_WITHOUT_PILLAR = ("grains.", "state.", "test.")
+
+
+class _Cancelled(BaseException):
+    """The job was killed for this identity. Salt's `except Exception` must not catch it."""
+
+
+class Worker:
+    def __init__(
+        self, workshop: Workshop, load: dict[str, Any], identities: list[Identity], line: Line
+    ) -> None:
+        self._workshop, self._load, self._line = workshop, load, line
+        self._stage = workshop.stage
+        self._functions = self._stage.loaders.functions
+        self._handles = [one.handle for one in identities if one.handle is not None]
+        self._turns = Turns(functools.partial(self._serve, one) for one in identities)
+        self._open = contextlib.ExitStack()
+        self._opening = threading.Lock()
+        self._batch: list[Any] = []
+        self._reachable: bool | None = None
+
+    def run(self) -> None:
+        self._stage.enter(self)
+        self._functions.stand_ins.update(self._stand_ins())
+        with self._open:
+            self._turns.run()
+
+    def request(self, load: dict[str, Any]) -> Any:
+        with self._aside(for_master=True):
+            return self._line.ask("request", _call().id, load, False)
+
+    def request_file(self, load: dict[str, Any], raw: bool) -> Any:
+        return self._line.ask("request", _call().id, load, raw)
+
+    def claim_states(self, queue: bool) -> list[str]:
+        with self._aside() if queue else contextlib.nullcontext():
+            return self._line.ask("claim_states", _call().id, queue)
+
+    def _serve(self, identity: Identity) -> None:
+        if identity.id in self._line.cancelled:
+            return
+        call = Call(identity.id, identity.handle, self._open_batch, self._aside)
+        RUNNING.set(call)
+        try:
+            result = self._execute(identity)
+        except _Cancelled:
+            return
+        try:
+            self._line.tell("result", identity.id, result, call.changed_inventory)
+        except (TypeError, ValueError, OverflowError) as error:
+            result = failure(f"ERROR: The result is not plain data: {error}")
+            self._line.tell("result", identity.id, result, call.changed_inventory)
+
+    def _execute(self, identity: Identity) -> dict[str, Any]:
+        name, arguments = self._load["fun"], self._load["arg"]
+        own = self._workshop.parent_opts if identity.is_parent else self._workshop.shared_opts
+        opts = {**own, "id": identity.id, "grains": identity.grains, "pillar": {}}
+        pillar = identity.pillar
+        if pillar is None and not str(name).startswith(_WITHOUT_PILLAR):
+            try:
+                with self._aside(for_master=True):
+                    pillar = self._line.ask("pillar", identity.id)
+            except SalternError as error:
+                return failure(f"ERROR: {error}")
+        opts["pillar"] = hide(pillar or {})
+        if not isinstance(name, list):
+            return self._execute_one(name, arguments, opts)
+        results = [self._execute_one(*pair, opts) for pair in zip(name, arguments, strict=False)]
+        return {
+            key: {one: result[key] for one, result in zip(name, results, strict=False)}
+            for key in ("return", "retcode", "success")
+        }
+
+    def _execute_one(self, name: str, arguments: list[Any], opts: dict[str, Any]) -> dict[str, Any]:
+        view = View(opts)
+        self._stage.loaders.bind(view)
+        try:
+            if refusal := self._functions.refusal(name):
+                return failure(f"ERROR: {refusal}")
+            if name not in self._functions:
+                return failure(self._functions.missing_fun_string(name), retcode=254)
+            function = self._functions[name]
+            args, kwargs = salt.minion.load_args_and_kwargs(function, arguments, self._load)
+            value = function(*args, **kwargs)
+            if inspect.isgenerator(value):
+                value = list(value)
+        except CommandExecutionError as error:
+            return failure(f"ERROR: {error}")
+        except SaltInvocationError as error:
+            return failure(f"ERROR executing '{name}': {error}")
+        except TypeError as error:
+            return failure(f"Passed invalid arguments to {name}: {error}")
+        except (Exception, SystemExit):
+            log.warning("%s caused an exception on %s", name, opts["id"], exc_info=True)
+            return failure(f"The minion function caused an exception: {traceback.format_exc()}")
+        retcode = view.context.get("retcode") or int(_reports_failure(value))
+        result = {"return": value, "retcode": retcode, "success": not retcode}
+        if isinstance(outputter := getattr(function, "__outputter__", None), str):
+            result["out"] = outputter
+        return result
+
+    @contextlib.contextmanager
+    def _aside(self, *, for_master: bool = False) -> Iterator[None]:
+        call = _call()
+        # Work that has stepped aside may call other work that does.
+        call.step_aside = contextlib.nullcontext
+        try:
+            with self._stage.cleared(), self._turns.aside(for_master=for_master):
+                yield
+        finally:
+            call.step_aside = self._aside
+        if call.id in self._line.cancelled:
+            raise _Cancelled
+
+    def _open_batch(self) -> Any:
+        with self._opening:
+            if not self._batch:
+                opened = self._workshop.provider().batch(self._handles)
+                self._batch.append(self._open.enter_context(opened))
+        return self._batch[0]
+
+    def _stand_ins(self) -> dict[str, Callable[..., Any]]:
+        """The harmless functions that Salt's own versions would do as the machine's minion."""
+
+        def ping() -> bool:
+            """Whether the provider can be reached."""
+            if self._reachable is None:
+                self._reachable = self._probe()
+            self._stage.loaders.view.context["retcode"] = int(not self._reachable)
+            return self._reachable
+
+        def sleep(length: float) -> bool:
+            """Wait for some seconds."""
+            _call().blocking(time.sleep, float(length))
+            return True
+
+        def fire_master(data: Any, tag: str, preload: dict[str, Any] | None = None) -> bool:
+            """Fire an event on the master's bus."""
+            self.request({**(preload or {}), "cmd": "_minion_event", "tag": tag, "data": data})
+            return True
+
+        def send(tag: str, data: Any = None, preload: Any = None, **kwargs: Any) -> bool:
+            """Fire an event on the master's bus."""
+            more = {key: value for key, value in kwargs.items() if not key.startswith("with_")}
+            return fire_master({**more, **(data or {})}, tag, preload)
+
+        syncs = [name for name in policy.HARMLESS["module"] if name.startswith("saltutil.sync_")]
+        return {
+            "test.ping": ping,
+            "test.sleep": sleep,
+            "event.fire_master": fire_master,
+            "event.send": send,
+            **{name: self._command(name) for name in commands.NAMES},
+            **{name: self._sync(name) for name in syncs},
+        }
+
+    def _probe(self) -> bool:
+        try:
+            self._workshop.provider().ping()
+        except Exception as error:
+            self._line.tell("unreachable", _call().id, describe(error))
+            return False
+        return True
+
+    def _command(self, name: str) -> Callable[..., Any]:
+        def command(*args: Any, **kwargs: Any) -> Any:
+            """The hub answers this itself."""
+            with self._aside():
+                return self._line.ask("command", _call().id, name, args, kwargs)
+
+        return command
+
+    def _sync(self, name: str) -> Callable[..., Any]:
+        def sync(saltenv: Any = None, refresh: bool = True, **kwargs: Any) -> Any:
+            """Sync custom modules. Identities use their parent's, so only the parent syncs."""
+            synced: Any = {} if name == "saltutil.sync_all" else []
+            if _call().handle is None:
+                stock = self._stage.restoring(self._functions.unconfined(name))
+                lists = {key: value for key, value in kwargs.items() if key.startswith("extmod_")}
+                synced = stock(saltenv, False, **lists)
+            if refresh and name == "saltutil.sync_all":
+                self._command("saltutil.refresh_pillar")()
+            return synced
+
+        return sync
+
+
+def _call() -> Call:
+    call = RUNNING.get()
+    if call is None:
+        raise SalternError("Only an identity's own thread can ask the hub")
+    return call
+
+
+def failure(message: str, retcode: int = 1) -> dict[str, Any]:
+    return {"return": message, "retcode": retcode, "success": False, "out": "nested"}
+
+
+def _reports_failure(value: object) -> bool:
+    return isinstance(value, dict) and not all(
+        value.get(key, True) for key in ("result", "success")
+    )

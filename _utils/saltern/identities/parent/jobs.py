@@ -1,0 +1,247 @@
+"""Jobs as the hub sees them: one process each, and one return for each identity."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import salt.utils.args
+import salt.utils.jid
+
+from saltern.compat.hub import loop
+from saltern.compat.hub.link import NotAccepted, Priority
+from saltern.errors import SalternError
+from saltern.identities.identity import Identity
+from saltern.identities.job.worker import Worker, failure
+from saltern.identities.parent import commands
+from saltern.identities.parent.children import Child
+
+if TYPE_CHECKING:
+    from saltern.identities.hub import Hub
+
+log = logging.getLogger(__name__)
+
+# How many identities tell a waiting `salt` command at once that they are still at work.
+PROMPT_ANSWERS = 8
+REMEMBERED_JOBS = 100
+_ECHOED = ("jid", "fun", "user", "master_id", "metadata", "schedule")
+_SUMMARY = ("jid", "fun", "arg", "tgt", "tgt_type", "ret", "user", "schedule")
+
+
+@dataclass(eq=False)
+class Job:
+    load: dict[str, Any]
+    # Those whose return the master does not have yet.
+    open: dict[str, Identity]
+    # Those that the job's process has not finished.
+    running: set[str] = field(default_factory=set)
+    child: Child | None = None
+    # Of a `find_job`: how many have said at once that the job is running.
+    prompt_answers: int = 0
+
+    def summary(self) -> dict[str, Any]:
+        known = {key: self.load[key] for key in _SUMMARY if key in self.load}
+        return {**known, "pid": self.child.pid if self.child else os.getpid()}
+
+
+class Jobs:
+    def __init__(self, hub: "Hub") -> None:
+        self._hub = hub
+        # Not by job id: 3008 publishes every part of a batch under the same one.
+        self._jobs: list[Job] = []
+        self._had: dict[str, set[str]] = {}
+        self._state_runs: dict[str, Job] = {}
+        self._progress = loop.locks.Condition()
+        self.processes = 0
+
+    @property
+    def idle(self) -> bool:
+        return not self._jobs and not self.processes
+
+    def of(self, minion_id: str) -> list[Job]:
+        return [job for job in self._jobs if minion_id in job.open]
+
+    def find(self, jid: object, minion_id: str) -> Job | None:
+        return next((job for job in self.of(minion_id) if str(job.load["jid"]) == str(jid)), None)
+
+    def start(self, load: dict[str, Any], identities: list[Identity]) -> None:
+        identities = self._first_time(str(load["jid"]), identities)
+        if not identities:
+            return
+        job = Job(load, {one.id: one for one in identities})
+        self._jobs.append(job)
+        if isinstance(load["fun"], str) and load["fun"] in commands.NAMES:
+            for identity in identities:
+                loop.spawn(self._answer(job, identity))
+        else:
+            job.running.update(job.open)
+            loop.spawn(self._run(job))
+
+    def kill(self, job: Job, minion_id: str) -> None:
+        """End one identity's part. Like a killed minion job, it returns nothing."""
+        self._finish(job, minion_id)
+        self._close(job, minion_id)
+        if job.child and job.running:
+            job.child.cancel(minion_id)
+        elif job.child:
+            job.child.end()
+
+    def _first_time(self, jid: str, identities: list[Identity]) -> list[Identity]:
+        """As on a minion, a job that arrives twice runs once."""
+        had = self._had.setdefault(jid, set())
+        if len(self._had) > REMEMBERED_JOBS:
+            del self._had[next(iter(self._had))]
+        new = [one for one in identities if one.id not in had]
+        had.update(one.id for one in new)
+        return new
+
+    async def _answer(self, job: Job, identity: Identity) -> None:
+        name = job.load["fun"]
+        try:
+            args, kwargs = salt.utils.args.parse_input(job.load["arg"], condition=False)
+            value = await self._hub.commands.call(name, identity, args, kwargs)
+        except Exception as error:
+            await self._deliver(job, identity.id, failure(f"ERROR: {error}"))
+            return
+        result = {"return": value, "retcode": 0, "success": True}
+        if name != "saltutil.find_job":
+            await self._deliver(job, identity.id, result)
+        elif not value:
+            await self._deliver(job, identity.id, result, Priority.JOB)
+        elif job.prompt_answers < PROMPT_ANSWERS or job.load.get("tgt_type") != "list":
+            job.prompt_answers += 1
+            await self._deliver(job, identity.id, result, Priority.URGENT)
+        else:
+            # Every few seconds `salt` asks all who have not returned, and any one answer keeps
+            # it waiting. A thousand would take the master's time from the job itself.
+            def still_running() -> bool:
+                return self.find(value["jid"], identity.id) is not None
+
+            await self._deliver(job, identity.id, result, Priority.IDLE, still_running)
+
+    async def _run(self, job: Job) -> None:
+        workshop = self._hub.workshop
+        while job.load["fun"] != "test.ping" and self.processes >= workshop.settings.max_jobs:
+            await self._progress.wait()
+        self.processes += 1
+        cause = "The job's process ended early; see the proxy's log"
+        try:
+            if job.running:
+                await self._supervise(job)
+        except Exception as error:
+            log.exception("Job %s could not run", job.load["jid"])
+            cause = f"The job could not run: {error}"
+        self.processes -= 1
+        self._progress.notify_all()
+        for minion_id in list(job.running):
+            self._on_result(job, minion_id, failure(f"ERROR: {cause}"), False)
+
+    async def _supervise(self, job: Job) -> None:
+        workshop, identities = self._hub.workshop, list(job.open.values())
+        workshop.follow_sync()
+        workshop.stage.warm(job.load["fun"])
+        child = job.child = Child(lambda line: Worker(workshop, job.load, identities, line).run())
+        by_id = {identity.id: identity for identity in identities}
+        try:
+            while message := await child.receive():
+                serial, verb, minion_id, *arguments = message
+                if verb == "result":
+                    self._on_result(job, minion_id, *arguments)
+                elif verb == "unreachable":
+                    self._hub.suspect(*arguments)
+                else:
+                    loop.spawn(self._serve(job, child, serial, verb, by_id[minion_id], arguments))
+        finally:
+            child.end()
+
+    async def _serve(
+        self, job: Job, child: Child, serial: int, verb: str, identity: Identity, given: list[Any]
+    ) -> None:
+        """Do what a job's process asks in the name of one of its identities."""
+        try:
+            if verb == "request":
+                value = await self._request(identity, *given)
+            elif verb == "pillar":
+                value = await self._hub.pillars.of(identity)
+            elif verb == "claim_states":
+                value = await self._claim_states(job, identity.id, *given)
+            else:
+                value = await self._hub.commands.call(given[0], identity, *given[1:])
+        except Exception as error:
+            child.answer(serial, error=str(error) or type(error).__name__)
+        else:
+            child.answer(serial, value)
+
+    async def _request(self, identity: Identity, load: dict[str, Any], raw: bool) -> Any:
+        if load["cmd"] == "_pillar":
+            return await self._hub.pillars.fetch(identity, load)
+        # All of a job's identities wait for a file.
+        priority = Priority.RETURN if "file" in load["cmd"] else Priority.JOB
+        return await self._hub.link.send(identity.id, load, priority, raw=raw)
+
+    async def _claim_states(self, job: Job, minion_id: str, queue: bool) -> list[str]:
+        while minion_id in job.running:
+            other = self._state_runs.setdefault(minion_id, job)
+            if other is job:
+                break
+            if not queue:
+                jid, pid = other.load["jid"], other.summary()["pid"]
+                return [
+                    f'The function "{other.load["fun"]}" is running as PID {pid} and was '
+                    f"started at {salt.utils.jid.jid_to_time(jid)} with jid {jid}"
+                ]
+            await self._progress.wait()
+        return []
+
+    def _on_result(self, job: Job, minion_id: str, result: dict[str, Any], changed: bool) -> None:
+        async def follow_and_deliver() -> None:
+            if changed:
+                # The directory notes the cause. The change itself has been made.
+                with contextlib.suppress(SalternError):
+                    await self._hub.directory.refresh(check_keys=False)
+            await self._deliver(job, minion_id, result)
+
+        if minion_id in job.running:
+            self._finish(job, minion_id)
+            loop.spawn(follow_and_deliver())
+
+    async def _deliver(
+        self,
+        job: Job,
+        minion_id: str,
+        result: dict[str, Any],
+        priority: Priority = Priority.RETURN,
+        wanted: Callable[[], bool] = lambda: True,
+    ) -> None:
+        identity = job.open[minion_id]
+        load = {key: job.load[key] for key in _ECHOED if key in job.load}
+        load |= {**result, "cmd": "_return", "fun_args": job.load["arg"]}
+        if "schedule" in load:
+            # The master makes up a job for what it did not publish.
+            load |= {"jid": "req", "arg": job.load["arg"], "tgt": minion_id, "tgt_type": "glob"}
+        try:
+            if job.load.get("return_job", True):
+                await self._hub.link.send(
+                    minion_id, load, priority, wanted=lambda: not identity.removed and wanted()
+                )
+        except SalternError as error:
+            log.warning("The return of job %s is lost: %s", job.load["jid"], error)
+            if isinstance(error, NotAccepted):
+                self._hub.refresh_soon()
+        finally:
+            self._close(job, minion_id)
+
+    def _finish(self, job: Job, minion_id: str) -> None:
+        job.running.discard(minion_id)
+        if self._state_runs.get(minion_id) is job:
+            del self._state_runs[minion_id]
+            self._progress.notify_all()
+
+    def _close(self, job: Job, minion_id: str) -> None:
+        job.open.pop(minion_id, None)
+        if not job.open and job in self._jobs:
+            self._jobs.remove(job)
+        if minion_id in self._hub.directory.leaving:
+            self._hub.refresh_soon()

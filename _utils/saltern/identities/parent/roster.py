@@ -1,0 +1,81 @@
+"""Who holds which id."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from saltern.common import disk
+from saltern.identities.provider import Member
+
+FORMAT = 1
+# An id is a file name, and Salt adds to it. This leaves room for a parent's id of 64.
+MAX_NAME = 150
+NAME = re.compile(r"[a-z0-9_][a-z0-9_-]*(\.[a-z0-9_][a-z0-9_-]*)*")
+
+
+@dataclass(frozen=True)
+class Roster:
+    """The members by their names below the parent, and the parent's grains."""
+
+    members: dict[str, Member]
+    grains: dict[str, Any]
+
+    @classmethod
+    def read(cls, path: Path) -> "Roster":
+        record = disk.read_record(path, FORMAT)
+        members = {name: Member(**fields) for name, fields in record.get("members", {}).items()}
+        return cls(members, record.get("grains", {}))
+
+    def write(self, path: Path) -> None:
+        disk.write_record(path, FORMAT, asdict(self))
+
+
+def safe(wish: str) -> str:
+    """The nearest name that is lower case and plain text in a path, a glob and a list target."""
+    name = ".".join(_safe_part(part) for part in wish.split(".") if part) or _digest(wish)
+    return name if len(name) <= MAX_NAME else _suffixed(name, wish)
+
+
+def assign(found: Iterable[Member], held: Mapping[str, Member]) -> dict[str, Member]:
+    """Name every member. A holder keeps its name for as long as it wishes for the same one."""
+    before = {(member.handle, safe(member.id)): name for name, member in held.items()}
+    named: dict[str, Member] = {}
+    newcomers = []
+    for member in {member.handle: member for member in found}.values():
+        if name := before.get((member.handle, safe(member.id))):
+            named[name] = member
+        else:
+            newcomers.append(member)
+    # Of those that arrive together, one that is spelled like the name has the best claim.
+    newcomers.sort(key=lambda member: (safe(member.id) != member.id.lower(), member.handle))
+    latecomers = [new for new in newcomers if named.setdefault(safe(new.id), new) is not new]
+    for member in latecomers:
+        name = safe(member.id)
+        while name in named:
+            name = _suffixed(safe(member.id), member.handle + name)
+        named[name] = member
+    return named
+
+
+def is_sharp_loss(held: Collection[str], found: Collection[str]) -> bool:
+    """Whether so much is gone that a lost permission is likelier than a deletion."""
+    return 2 * sum(name not in found for name in held) > len(held)
+
+
+def _safe_part(part: str) -> str:
+    letters = unicodedata.normalize("NFKD", part.casefold())
+    bare = "".join(letter for letter in letters if not unicodedata.combining(letter)).lower()
+    return re.sub(r"[^a-z0-9_-]+", "-", bare).strip("-") or _digest(part)
+
+
+def _suffixed(name: str, seed: str) -> str:
+    suffix = _digest(seed)
+    return f"{name[: MAX_NAME - len(suffix) - 1].rstrip('.')}-{suffix}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:6]

@@ -1,0 +1,1 @@
+"""Jinja for the dialects: compiled once, with failures told by file and line."""

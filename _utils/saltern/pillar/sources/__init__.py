@@ -1,0 +1,1 @@
+"""Reading the files of a pillar tree: safe paths, limits, and caches by content."""

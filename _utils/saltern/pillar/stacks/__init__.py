@@ -1,0 +1,1 @@
+"""PillarStack, from folders and from git repositories."""

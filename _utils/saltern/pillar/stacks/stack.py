@@ -1,0 +1,222 @@
+"""PillarStack: each config lists files, and each file is Jinja, then YAML."""
+
+import contextlib
+import functools
+import logging
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import jinja2
+import salt.utils.jinja
+
+from saltern.common import environments
+from saltern.pillar import incoming_data
+from saltern.pillar.errors import PillarError
+from saltern.pillar.jinja import source_lines
+from saltern.pillar.jinja.templates import Scope, is_plain, with_cached_yaml
+from saltern.pillar.lookup import traverse
+from saltern.pillar.request import Request
+from saltern.pillar.sources import files, limits, paths
+from saltern.pillar.stacks import stack_merge as merge
+from saltern.pillar.tracing import layers, trace
+from saltern.pillar.tracing.layers import Origin
+from saltern.pillar.tracing.trace import Miss, Quirk
+from saltern.pillar.yaml import documents
+
+log = logging.getLogger(__name__)
+
+
+def compile(
+    request: Request, configs: Sequence[Any] = (), selectors: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """The stack of the configs, followed by those that the selectors choose."""
+    chosen = choose(request, configs, selectors or {})
+    return run(request, [_resolve(request, config) for config in chosen])
+
+
+def environment(request: Request) -> str:
+    """What `__env__` means to stack and gitstack, which unlike tower fall back on `saltenv`."""
+    name = request.opts.get("pillarenv") or request.opts.get("saltenv") or "base"
+    return environments.validate(name)
+
+
+def choose(request: Request, configs: Sequence[Any], selectors: Mapping[str, Any]) -> list[str]:
+    """The paths, as configured, of the configs that apply to this minion."""
+    incoming_data.forget_previous_compile(request)
+    chosen = list(configs)
+    sources = {"pillar": request.pillar, "grains": request.grains, "opts": request.opts}
+    for selector, choices in selectors.items():
+        kind, _, key = selector.partition(":")
+        if kind not in sources or not key or not isinstance(choices, Mapping):
+            raise PillarError(
+                f"the stack selector {selector!r} must be pillar:KEY, grains:KEY or opts:KEY, "
+                "with a mapping from values to configs"
+            )
+        if environments.PLACEHOLDER in choices:
+            choices = {
+                environment(request) if value == environments.PLACEHOLDER else value: config
+                for value, config in choices.items()
+            }
+        found = traverse(sources[kind], key)
+        wanted = found if isinstance(found, list) else [found]
+        for value, config in choices.items():
+            if value in wanted:
+                chosen += config if isinstance(config, list) else [config]
+    if not all(isinstance(config, str) for config in chosen):
+        raise PillarError("a stack config must be a path")
+    return chosen
+
+
+def run(request: Request, configs: Iterable[str]) -> dict[str, Any]:
+    """Process config files in order, into one stack."""
+    stack = _Stack(request)
+    for config in configs:
+        stack.add_config(config)
+    if stack.references:
+        stack.references.resolve(stack.data, request.pillar, request.trace)
+    return stack.data
+
+
+def _resolve(request: Request, config: str) -> str:
+    if environments.PLACEHOLDER not in config:
+        return config
+    return request.resolve(config, environment(request))
+
+
+class _Empty(jinja2.Undefined):
+    """An undefined value. It prints as nothing, as in Salt's stack, and tells the trace so."""
+
+    def __str__(self) -> str:
+        record = trace.current()
+        if record and record.loading_now:
+            frame = sys._getframe(1)
+            template: Any = frame.f_globals.get("__jinja_template__")
+            own = template and template.name is None
+            line = template.get_corresponding_lineno(frame.f_lineno) if own else None
+            message = f"{self._undefined_name!r} is undefined, and renders as nothing"
+            record.quirks.append(Quirk("undefined", message, record.loading_now, line))
+        return ""
+
+
+@functools.cache
+def _jinja() -> jinja2.Environment:
+    extensions = ["jinja2.ext.do", salt.utils.jinja.SerializerExtension]
+    return with_cached_yaml(jinja2.Environment(extensions=extensions, undefined=_Empty))
+
+
+class _Stack:
+    def __init__(self, request: Request) -> None:
+        self.request, self.trace = request, request.trace
+        self.data: dict[str, Any] = {}
+        self.loaded: list[str] = []
+        self.references = layers.references_of(request)
+
+    def add_config(self, config: str) -> None:
+        request, folder = self.request, os.path.dirname(config) or "."
+        source = files.read(config)
+        if source is None:
+            raise PillarError("the stack config does not exist", config)
+        variables = {
+            "__opts__": request.opts,
+            "__salt__": request.salt,
+            "__grains__": request.grains,
+            "__stack__": {"traverse": traverse, "cfg_path": config},
+            "minion_id": request.minion_id,
+            "pillar": request.pillar,
+            "pillarenv": request.opts.get("pillarenv"),
+        }
+        scope = Scope(_jinja(), variables, [folder], self.trace)
+        with self.trace.loading(config, "config") if self.trace else contextlib.nullcontext():
+            listing = scope.render(source, config, {"stack": self.data})
+            origin = Origin(config, source, listing)
+            sources = [source, *scope.imported]
+            for entry in _entries(origin):
+                try:
+                    paths.confine(entry, folder, folder, sources, request)
+                except PillarError as error:
+                    raise error.at(config, _line(origin, entry)) from None
+                self._add_entry(entry, folder, scope, origin)
+
+    def _add_entry(self, entry: str, folder: str, scope: Scope, config: Origin) -> None:
+        before = len(self.loaded)
+        for path in files.glob(folder, paths.with_literal_id(entry, self.request.minion_id)):
+            source = files.read(path)
+            if source is None:
+                continue
+            if len(self.loaded) >= limits.FILES:
+                raise PillarError(f"more than {limits.FILES:,} files are loaded", config.file)
+            if not self.trace:
+                self._add_file(path, source, scope)
+            else:
+                path = os.path.normpath(path)
+                line = _line(config, entry) if self.trace.keys or path in self.loaded else None
+                if path in self.loaded:
+                    message = f"{path} is loaded again, so its lists are appended again"
+                    self.trace.quirks.append(Quirk("loaded-twice", message, config.file, line))
+                with self.trace.loading(path, "entry", entry, line):
+                    self._add_file(path, source, scope)
+            self.loaded.append(path)
+        if self.trace and len(self.loaded) == before:
+            dynamic = entry not in config.source
+            line = _line(config, entry) if self.trace.keys or not dynamic else None
+            self.trace.misses.append(Miss(entry, config.file, line, False, dynamic))
+
+    def _add_file(self, path: str, source: str, scope: Scope) -> None:
+        plain = is_plain(source)
+        if plain:
+            # As Jinja would. It shows in a text block at the end of the file.
+            text = source.removesuffix("\n")
+        else:
+            text = scope.render(source, path, {"stack": self.data, "ymlpath": path})
+        try:
+            layer = documents.parse(text, path, rendered=not plain)
+        except PillarError as error:
+            line = source_lines.of_line(source, text, error.line)
+            raise PillarError(error.cause, path, line) from None
+        if not isinstance(layer, dict):
+            if layer is not None:
+                log.warning("%s is skipped: it does not hold a mapping", path)
+                if self.trace:
+                    self.trace.quirks.append(Quirk("not-a-mapping", "the file is skipped", path))
+            return
+        origin = Origin(path, source, text)
+        if self.references and "${" in text:
+            self.references.watch(layer, path, origin.line)
+        marked = layers.MARKER in text
+        if not marked and not (self.trace and self.trace.keys):
+            layers.merge_unmarked(self.data, layer)
+            return
+        layers.check_strategies(layer, origin.error, in_lists=False)
+        with layers.watching(self.request, "stack", self.data, layer, origin):
+            merge.mappings(self.data, layer)
+
+
+def _entries(config: Origin) -> list[str]:
+    """A config is a YAML list, or else one entry a line."""
+    text = config.yaml or ""
+    entries = [entry for line in text.splitlines() if (entry := line.strip()) and entry[0] != "#"]
+    if entries and entries[0].startswith(("-", "[", "%", "!", "&")):
+        try:
+            listed = documents.parse(text, config.file, rendered=True)
+        except PillarError as error:
+            # Read as lines, a broken list would match no file and give an empty pillar.
+            if entries[0].startswith("- "):
+                line = source_lines.of_line(config.source, text, error.line)
+                raise PillarError(error.cause, config.file, line) from None
+            return entries
+        if isinstance(listed, list):
+            for index, entry in enumerate(listed):
+                if not isinstance(entry, str):
+                    raise config.error("an entry must be a path", (index,))
+            return [entry for entry in listed if entry.strip()]
+    return [entry for entry in entries if entry != "---"]
+
+
+def _line(config: Origin, entry: str) -> int | None:
+    text = config.yaml or ""
+    for number, line in enumerate(text.split("\n"), 1):
+        if entry in line and not line.lstrip().startswith("#"):
+            return source_lines.of_line(config.source, text, number)
+    return None

@@ -1,0 +1,1 @@
+"""Which file set each value, for `explain`, `diff` and `check`."""

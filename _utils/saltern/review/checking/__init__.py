@@ -1,0 +1,1 @@
+"""`check`: the errors and warnings of a tree."""

@@ -1,0 +1,235 @@
+"""Is it safe to merge: compile every minion, then read the tree for what no compile shows."""
+
+import functools
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from saltern import platforms
+from saltern.common.options import option
+from saltern.errors import SalternError, suggestion
+from saltern.pillar import reclass
+from saltern.pillar.tracing.trace import Quirk
+from saltern.review.checking import findings, reclass_yaml, state_checks, targets
+from saltern.review.checking.findings import ERRORS, KINDS, WARNINGS, Finding
+from saltern.review.compile import sls_origins, workers
+from saltern.review.compile.compiler import Compiler, Outcome
+from saltern.review.sources import outline, state_files
+from saltern.review.sources.fleet import Fleet
+from saltern.review.sources.outline import UNKNOWN
+from saltern.review.sources.state_files import StateFiles
+from saltern.review.sources.tree import Tree
+
+PASSED, FAILED = 0, 1
+
+_EXCUSE = re.compile(r"#\s*saltern:\s*ignore\b")
+_DATA = (".sls", ".yml", ".yaml")
+
+
+@dataclass
+class _Seen:
+    """What the compiles showed. A set of minions is a number with one bit for each."""
+
+    found: dict[Finding, int] = field(default_factory=lambda: defaultdict(int))
+    loaded: set[str] = field(default_factory=set)
+    # Each top file and config, and which of the two it is.
+    tops: dict[str, str] = field(default_factory=dict)
+    site_platforms: set[str] = field(default_factory=set)
+    without_grains: int = 0
+
+    def add(self, other: "_Seen") -> None:
+        for finding, minions in other.found.items():
+            self.found[finding] |= minions
+        self.loaded |= other.loaded
+        self.tops |= other.tops
+        self.site_platforms |= other.site_platforms
+        self.without_grains |= other.without_grains
+
+
+def check(
+    tree: Tree, fleet: Fleet, ignore: Collection[str] = (), *, strict: bool = False
+) -> dict[str, Any]:
+    """The findings, each with the minions that it concerns. `strict` fails on warnings too."""
+    for kind in ignore:
+        if kind not in WARNINGS:
+            known = ", ".join(WARNINGS)
+            raise SalternError(
+                f"{kind!r} is not a kind of warning: {known}.{suggestion(kind, WARNINGS)}"
+            )
+    states = {env: StateFiles(roots) for env, roots in tree.roots("file_roots").items()}
+    seen = _Seen()
+    for batch in workers.spread(_Inspector(tree, fleet, states), len(fleet.ids), "Checked"):
+        seen.add(batch)
+    found = defaultdict(int, seen.found)
+    places = {finding.problem[:2] for finding in found if finding.problem.line}
+    for kind, (file, line, message) in _read(tree, fleet, states, seen):
+        is_repeat = kind == "no-file" and (tree.short(file), line) in places
+        if not is_repeat and (kind in ERRORS or not _is_excused(file, line)):
+            found[findings.at(kind, tree.short(file), line, message)] |= 0
+    order = list(KINDS)
+    listed = [
+        {"kind": kind, **problem.facts(), "minions": fleet.named(found[Finding(kind, problem)])}
+        for kind, problem in sorted(found, key=lambda f: (order.index(f.kind), f.problem))
+        if kind not in ignore
+    ]
+    errors = [each for each in listed if each["kind"] in ERRORS]
+    warnings = [each for each in listed if each["kind"] in WARNINGS]
+    return {
+        "report": "check",
+        "env": tree.env,
+        "minions": len(fleet.ids),
+        "errors": errors,
+        "warnings": warnings,
+        "without_grains": fleet.named(seen.without_grains),
+        "retcode": FAILED if errors or (strict and warnings) else PASSED,
+    }
+
+
+class _Inspector:
+    def __init__(self, tree: Tree, fleet: Fleet, states: dict[str, StateFiles]) -> None:
+        self._tree, self._fleet, self._states = tree, fleet, states
+        self._compiler = Compiler(tree, fleet)
+        self._read: set[str] = set()
+        self._header = functools.cache(state_checks.header_of)
+        self._place = functools.cache(self._top_entry)
+        self._inventories = tuple(
+            f"{os.path.realpath(folder)}/" for folder in reclass.folders(tree.opts, tree.env)
+        )
+        self._absent = functools.cache(state_checks.no_such)
+
+    def __call__(self, batch: range) -> _Seen:
+        seen = _Seen()
+        for number in batch:
+            outcome = self._compiler.highstate(self._fleet.ids[number], trace="files")
+            for finding in self._findings(outcome):
+                seen.found[finding] |= 1 << number
+            seen.loaded |= outcome.trace.files()
+            seen.tops |= {
+                load.file: load.why for load in outcome.trace.loads if load.why in ("top", "config")
+            }
+            own = option(outcome.pillar, "platforms")
+            seen.site_platforms.update(
+                str(name).lower() for name in (own if isinstance(own, dict) else ())
+            )
+            seen.site_platforms.add(platforms.Minion(outcome.grains).platform)
+            seen.without_grains |= (not outcome.has_grains) << number
+        for path in seen.loaded - self._read if self._inventories else ():
+            if os.path.realpath(path).startswith(self._inventories):
+                seen.found |= dict.fromkeys(self._quirks(reclass_yaml.quirks(path)), 0)
+        self._read |= seen.loaded
+        for name in self._compiler.unavailable():
+            seen.found[findings.at("no-source", "", 0, f"ext_pillar {name!r}")] |= 0
+        return seen
+
+    def _findings(self, outcome: Outcome) -> Iterator[Finding]:
+        problem = self._compiler.problem
+        yield from (Finding("broken", error) for error in outcome.errors)
+        yield from (Finding("unknown", doubt) for doubt in outcome.doubts)
+        failed = {error[:2] for error in outcome.errors}
+        for miss in outcome.trace.misses:
+            if not (miss.optional or miss.dynamic or _is_excused(miss.file, miss.line)):
+                found = problem(miss.file, miss.line, f"{miss.name!r} matches no file")
+                yield from [Finding("no-file", found)] if found[:2] not in failed else []
+        yield from self._quirks(outcome.trace.quirks)
+        minion = platforms.Minion(outcome.grains, self._tree.opts, outcome.pillar)
+        for env, sls in outcome.states:
+            files = self._states.get(env) or self._states.setdefault(env, StateFiles([]))
+            if not (names := files.find(sls)) and self._tree.knows_every_state:
+                yield Finding("no-state", problem(*self._place(env, sls), self._absent(files, sls)))
+            for name in names if outcome.has_grains else ():
+                if message := _refusal(minion, name, self._header(files, name)):
+                    yield Finding("refused", problem(*self._place(env, sls), message))
+
+    def _quirks(self, quirks: Iterable[Quirk]) -> Iterator[Finding]:
+        for quirk in quirks:
+            if not _is_excused(quirk.file, quirk.line):
+                yield Finding(
+                    "quirk", self._compiler.problem(quirk.file, quirk.line, quirk.message)
+                )
+
+    def _top_entry(self, env: str, sls: str) -> tuple[str, int | None]:
+        for files in (self._states[env], *self._states.values()):
+            for top in state_checks.top_files(files, self._tree.opts):
+                if line := sls_origins.line_naming(files.paths[top], sls):
+                    return files.paths[top], line
+        return "master_tops" if self._tree.opts.get("master_tops") else "the top file", None
+
+
+def _refusal(minion: platforms.Minion, name: str, declared: tuple[str, ...] | None) -> str | None:
+    try:
+        refusal = minion.refusal(name, declared) if declared else None
+    except platforms.DeclarationError:  # The check of the headers reports it.
+        return None
+    return refusal and refusal.removeprefix(f"{platforms.STATUS}: ")
+
+
+def _is_excused(file: str, line: int | None) -> bool:
+    lines = outline.read(file).split("\n")
+    return any(_EXCUSE.search(text) for text in lines[(line or 1) - 1 : line or 1])
+
+
+def _read(
+    tree: Tree, fleet: Fleet, states: dict[str, StateFiles], seen: _Seen
+) -> Iterator[Finding]:
+    """The findings that belong to files and not to minions."""
+    opts = tree.opts
+    for env, files in states.items():
+        if tree.pillarenv in (None, env):
+            if tree.knows_every_state:
+                yield from state_checks.missing_names(files, env, opts)
+            yield from state_checks.headers(files, opts, seen.site_platforms)
+            yield from state_checks.requisites(files, opts)
+    yield from targets.in_config(opts)
+    ordinary_tops = set()
+    for env, roots in tree.roots("pillar_roots").items():
+        files = StateFiles(roots)
+        for top in state_checks.top_files(files, opts):
+            ordinary_tops.add(files.paths[top])
+            for entry in state_checks.top_entries(files.outline(top), env):
+                if not files.find(entry.text) and files.paths[top] in seen.tops:
+                    message = state_checks.no_such(files, entry.text)
+                    yield findings.at("no-file", files.paths[top], entry.line, message)
+    for top, why in seen.tops.items():
+        yield from targets.in_templates(top)
+        if why == "top":
+            yield from targets.in_top(top, opts)
+            yield from _tower_names(top) if top not in ordinary_tops else ()
+    # A compile that stopped early did not load all that it would have.
+    if fleet.complete and fleet.ids and not any(f.kind == "broken" for f in seen.found):
+        folders = [os.path.dirname(top) for top in seen.tops.keys() - ordinary_tops]
+        yield from _unused(tree, [*folders, *reclass.folders(opts, tree.env)], seen.loaded)
+
+
+def _tower_names(top: str) -> Iterator[Finding]:
+    """The plain names below a matcher, which count although no known minion matches it."""
+    for target, _ in targets.of_top(outline.parse(outline.read(top))):
+        for entry in target.below:
+            is_plain = not set(entry.text) & {UNKNOWN, *"{*?["} and entry.tag.endswith(":str")
+            path = os.path.join(os.path.dirname(top), entry.text)
+            if is_plain and not (os.path.exists(path) or os.path.exists(f"{path}.sls")):
+                yield findings.at("no-file", top, entry.line, f"{entry.text!r} matches no file")
+
+
+def _unused(tree: Tree, folders: Iterable[str], loaded: set[str]) -> Iterator[Finding]:
+    roots = tree.roots("pillar_roots")
+    own = [root for env in roots if tree.pillarenv in (None, env) for root in roots[env]]
+    sources: dict[str, tuple[str, ...]] = {os.path.realpath(root): (".sls",) for root in own}
+    sources |= {os.path.realpath(folder): _DATA for folder in folders}
+    served = [os.path.realpath(r) for each in tree.roots("file_roots").values() for r in each]
+    real_folder = functools.cache(os.path.realpath)
+
+    def real(path: str) -> str:
+        if os.path.islink(path):
+            return os.path.realpath(path)
+        return os.path.join(real_folder(os.path.dirname(path)), os.path.basename(path))
+
+    used = set(map(real, loaded))
+    for folder, suffixes in sources.items():
+        states = tuple(f"{root}/" for root in served if root.startswith(f"{folder}/"))
+        for path in state_files.walk(folder):
+            is_data = path.endswith(suffixes) and not path.startswith(states)
+            if is_data and real(path) not in used:
+                yield findings.at("unused", path, None, "")

@@ -1,0 +1,1 @@
+"""Each minion's pillar and top file, compiled by Salt's own code in worker processes."""

@@ -1,0 +1,119 @@
+"""Compile in forked processes: to use every core, and to leave the caller as it was."""
+
+import contextlib
+import gc
+import logging
+import multiprocessing.connection
+import os
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection
+from typing import Any, NoReturn, TypeVar
+
+from saltern.errors import SalternError
+from saltern.pillar.sources import files
+
+Result = TypeVar("Result")
+
+BATCH = 25
+# Each worker fills caches of its own, so memory grows with their number.
+MAX_WORKERS = 4
+PROGRESS_AFTER_SECONDS = 1
+
+
+def apart(work: Callable[[], Result]) -> Result:
+    """Return what the function returns in a process of its own."""
+    (result,) = spread(lambda _: work(), 1)
+    return result
+
+
+def spread(work: Callable[[range], Result], count: int, label: str = "") -> Iterator[Result]:
+    """Yield the result for each batch of the numbers below `count`, in any order."""
+    batches = [range(start, min(start + BATCH, count)) for start in range(0, count, BATCH)]
+    width = min(_cores(), MAX_WORKERS, (len(batches) + 1) // 2)
+    children: dict[Any, int] = {}
+    try:
+        for number in range(width):
+            reader, writer = multiprocessing.Pipe(duplex=False)
+            if not (pid := os.fork()):
+                _serve(work, batches[number::width], writer, [reader, *children])
+            writer.close()
+            children[reader] = pid
+        with _progress(label, count) as advance:
+            for size, result in _results(list(children), len(batches)):
+                advance(size)
+                yield result
+    finally:
+        for reader, pid in children.items():
+            reader.close()
+            with contextlib.suppress(ProcessLookupError, ChildProcessError):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+
+
+def _cores() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)
+    return len(allowed(0)) if allowed else os.cpu_count() or 1
+
+
+def _results(readers: list[Any], expected: int) -> Iterator[tuple[int, Any]]:
+    while expected:
+        if not readers:
+            raise SalternError("a process died while it compiled pillar")
+        reader: Any = multiprocessing.connection.wait(readers)[0]
+        try:
+            size, result = reader.recv()
+        except EOFError:
+            readers.remove(reader)
+            continue
+        if not size:
+            raise SalternError(result)
+        expected -= 1
+        yield size, result
+
+
+def _serve(
+    work: Callable[[range], Any], batches: list[range], writer: Connection, unused: list[Any]
+) -> NoReturn:
+    try:
+        for reader in unused:
+            reader.close()
+        # Salt logs a file that does not render with its content, and templates may print.
+        logging.disable(logging.CRITICAL)
+        os.dup2(2, 1)
+        # Otherwise each lock that Salt makes gets a name, and a process to watch over it.
+        multiprocessing.set_start_method("fork", force=True)
+        # A checkout made just now will not change, so the engine may remember it at once.
+        files.SETTLE_NS = 0
+        # The collector would otherwise visit, and so copy, all that the parent holds.
+        gc.freeze()
+        for batch in batches:
+            writer.send((len(batch), work(batch)))
+    except SalternError as error:
+        writer.send((0, str(error)))
+    except Exception as error:
+        frames = "".join(traceback.format_tb(error.__traceback__)[-4:])
+        writer.send((0, f"unexpected {type(error).__name__} in\n{frames}"))
+    finally:
+        os._exit(0)
+
+
+@contextlib.contextmanager
+def _progress(label: str, count: int) -> Iterator[Callable[[int], None]]:
+    started, done, shown = time.monotonic(), 0, False
+
+    def advance(size: int) -> None:
+        nonlocal done, shown
+        done += size
+        if label and time.monotonic() - started > PROGRESS_AFTER_SECONDS and sys.stderr.isatty():
+            print(f"\r{label} {done:,} of {count:,} minions", end="", file=sys.stderr, flush=True)
+            shown = True
+
+    try:
+        yield advance
+    finally:
+        if shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

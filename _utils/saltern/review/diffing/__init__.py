@@ -1,0 +1,1 @@
+"""`diff`: what a merge would change for each minion."""

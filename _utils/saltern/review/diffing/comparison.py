@@ -1,0 +1,176 @@
+"""One minion after another in two trees, and what differs for each."""
+
+import filecmp
+import functools
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from saltern.pillar.tracing.trace import ABSENT
+from saltern.review import values
+from saltern.review.checking import state_checks
+from saltern.review.compile.compiler import Compiler, Outcome, Problem
+from saltern.review.compile.tops import State
+from saltern.review.explaining import layers
+from saltern.review.sources.fleet import Fleet
+from saltern.review.sources.state_files import StateFiles
+from saltern.review.sources.tree import Tree
+
+VALUES_KEPT = 3
+
+
+class Change(NamedTuple):
+    """What is so for some minions: a key added, a state lost, a file used, an error that is new."""
+
+    what: str
+    subject: Any
+
+
+@dataclass
+class Seen:
+    """A set of minions is a number with one bit for each."""
+
+    changes: dict[Change, int] = field(default_factory=lambda: defaultdict(int))
+    # With `unmask`, the first few pairs of values as JSON, each with the first minion to have it.
+    samples: dict[Change, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
+
+    def add(self, other: "Seen") -> None:
+        for change, minions in other.changes.items():
+            self.changes[change] |= minions
+        for change, pairs in other.samples.items():
+            for pair, number in pairs.items():
+                self.sample(change, pair, number)
+
+    def sample(self, change: Change, pair: str, number: int) -> None:
+        pairs = self.samples[change]
+        pairs[pair] = min(number, pairs.get(pair, number))
+        if len(pairs) > VALUES_KEPT + 1:
+            del pairs[max(pairs, key=pairs.__getitem__)]
+
+
+class Comparison:
+    def __init__(self, old: Tree, new: Tree, fleet: Fleet, unmask: bool) -> None:
+        self._old, self._new = Compiler(old, fleet), Compiler(new, fleet)
+        self._fleet, self._unmask = fleet, unmask
+        self._before, self._after = _state_files(old), _state_files(new)
+        self.files = dict(self._changed_files())
+        self._reached = functools.cache(self._changed_files_of)
+
+    def __call__(self, batch: range) -> Seen:
+        seen = Seen()
+        for number in batch:
+            minion = self._fleet.ids[number]
+            old, new = self._old.highstate(minion), self._new.highstate(minion)
+            if not old.has_grains:
+                seen.changes[Change("no grains", None)] |= 1 << number
+            if failures := [*_failures(old, new)]:
+                for change in failures:
+                    seen.changes[change] |= 1 << number
+                continue
+            for change in self._state_changes(old, new):
+                seen.changes[change] |= 1 << number
+            for key, before, after in values.differences(old.pillar, new.pillar):
+                if self._is_same_path(before, after):
+                    continue
+                what = "added" if before is ABSENT else "removed" if after is ABSENT else "changed"
+                change = Change(what, values.names(key))
+                seen.changes[change] |= 1 << number
+                if self._unmask:
+                    sides = {"old": before, "new": after}
+                    pair = {side: value for side, value in sides.items() if value is not ABSENT}
+                    seen.sample(change, json.dumps(values.plain(pair)), number)
+        return Seen(dict(seen.changes), dict(seen.samples))
+
+    def origins(self, group: dict[str, Any]) -> list[dict[str, Any]]:
+        """The group's keys, each with the place that changed it for the group's first minion."""
+        sides = [(c, c.pillar(group["minions"][0], trace="keys")) for c in (self._old, self._new)]
+        histories = [layers.History(outcome.trace) for _, outcome in sides]
+        keys = []
+        for key in group["pillar"]:
+            before, after = (
+                [(side.tree.short(layer.file), layer) for layer in history.of(key["path"])]
+                for (side, _), history in zip(sides, histories, strict=True)
+            )
+            file, layer = layers.parting(before, after) or (None, None)
+            keys.append({**key, "file": file, "line": layer and layer.line})
+        return keys
+
+    def _is_same_path(self, before: Any, after: Any) -> bool:
+        """A value made from `basedir` or `tmpldir` names the checkout, which always differs."""
+        if not (isinstance(before, str) and isinstance(after, str) and "/" in before):
+            return False
+        return self._old.tree.short(f"{before}/") == self._new.tree.short(f"{after}/")
+
+    def _state_changes(self, old: Outcome, new: Outcome) -> Iterator[Change]:
+        before = self._expanded(old.states, self._old.tree, self._before)
+        after = self._expanded(new.states, self._new.tree, self._after)
+        yield from (Change("gained", _label(state)) for state in after.keys() - before.keys())
+        yield from (Change("lost", _label(state)) for state in before.keys() - after.keys())
+        for state, exists in after.items():
+            if not exists and before.get(state, True) and self._new.tree.knows_every_state:
+                message = state_checks.no_such(self._after[state[0]], state[1])
+                yield Change("broken", Problem("", 0, f"the top data fails: {message}"))
+            if self.files:
+                yield from (Change("file", name) for name in self._reached(state))
+
+    def _expanded(
+        self, states: list[State], tree: Tree, files: dict[str, StateFiles]
+    ) -> dict[State, bool]:
+        """Each SLS that the names and patterns stand for, and whether it exists."""
+        found: dict[State, bool] = {}
+        for env, name in states:
+            env = "" if env == tree.env else env
+            names = files.setdefault(env, _NO_FILES).names(name)
+            found |= {(env, each): bool(names) for each in names or [name]}
+        return found
+
+    def _changed_files(self) -> Iterator[tuple[State, tuple[str, str]]]:
+        for env in self._before.keys() | self._after.keys():
+            before, after = (side.get(env, _NO_FILES) for side in (self._before, self._after))
+            tops = {*state_checks.top_files(before, self._old.tree.opts)}
+            tops |= {*state_checks.top_files(after, self._new.tree.opts)}
+            # What a top file's change does is in the states gained and lost.
+            for name in (before.paths.keys() | after.paths.keys()) - tops:
+                old, new = before.paths.get(name), after.paths.get(name)
+                if not new:
+                    yield (env, name), (self._old.tree.short(old or name), "removed")
+                elif not old or not _same_file(old, new):
+                    yield (env, name), (self._new.tree.short(new), "changed" if old else "added")
+
+    def _changed_files_of(self, state: State) -> list[State]:
+        env, sls = state
+        sides = (side.get(env, _NO_FILES) for side in (self._before, self._after))
+        used = {(env, name) for side in sides for name in side.used([sls])}
+        return sorted(used & self.files.keys())
+
+
+_NO_FILES = StateFiles([])
+
+
+def _state_files(tree: Tree) -> dict[str, StateFiles]:
+    """By environment. That of the tree has no name, so that two branches can be compared."""
+    roots = tree.roots("file_roots")
+    others = {} if tree.pillarenv else {env: roots[env] for env in roots if env != tree.env}
+    return {env: StateFiles(own) for env, own in {"": roots.get(tree.env, []), **others}.items()}
+
+
+def _failures(old: Outcome, new: Outcome) -> Iterator[Change]:
+    if new.errors and not old.errors:
+        yield from (Change("broken", error) for error in new.errors)
+    elif new.errors or new.doubts:
+        yield from (Change("failing", error) for error in new.errors or new.doubts)
+    elif old.errors or old.doubts:
+        yield from (Change("mended", error) for error in old.errors or old.doubts)
+
+
+def _label(state: State) -> str:
+    return ":".join(filter(None, state))
+
+
+def _same_file(old: str, new: str) -> bool:
+    if not (os.path.isfile(old) and os.path.isfile(new)):
+        return os.path.isfile(old) == os.path.isfile(new)
+    return old == new or filecmp.cmp(old, new, shallow=False)

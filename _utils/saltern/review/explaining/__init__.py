@@ -1,0 +1,1 @@
+"""`explain`: why a key has its value."""

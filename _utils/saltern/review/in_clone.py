@@ -1,0 +1,221 @@
+"""The three questions without a master: about a clone, a plain tree or a master's config."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import salt.config
+import salt.utils.dictupdate
+
+from saltern import release
+from saltern.common import git
+from saltern.common.options import option
+from saltern.deploy.site import BASE, ENVS, Site
+from saltern.errors import SalternError, suggestion
+from saltern.pillar import Request, reclass
+from saltern.pillar.lookup import traverse
+from saltern.pillar.sources import files
+from saltern.pillar.yaml import parsing
+from saltern.review import on_master
+from saltern.review.compile import workers
+from saltern.review.compile.compiler import Compiler
+from saltern.review.sources import fleet, merging, tree
+from saltern.review.sources.fleet import Fleet
+from saltern.review.sources.tree import SOURCES, Tree
+
+DEFAULTS = Path("states", "salt", "defaults.yaml")
+MINIONS = "minions.json"
+WORK_TREE = "the work tree"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the command line says. `sources` are ext_pillar names with a path each, in order."""
+
+    minions: Path | None = None
+    config: Path | None = None
+    sources: Sequence[tuple[str, Path]] = ()
+    pillar_roots: Sequence[Path] = ()
+    file_roots: Sequence[Path] = ()
+    references: bool = False
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*(path for _, path in self.sources), *self.pillar_roots, *self.file_roots]
+
+
+class Desk:
+    """Where the files, the options and the minions come from. `space` is for scratch files."""
+
+    def __init__(self, choice: Choice, space: Path) -> None:
+        self._choice, self._space = choice, space
+        for path in [*choice.paths, *filter(None, [choice.config])]:
+            if not path.exists():
+                raise SalternError(f"{path} does not exist")
+        if choice.config and choice.paths:
+            raise SalternError("give either a master's config or the paths of a tree")
+        self._is_site = not choice.config and not choice.paths
+        self.root = _site() if self._is_site else _top_level(choice.paths[:1]) or Path.cwd()
+        exported = choice.minions or self.root / MINIONS
+        self._exported = fleet.of_file(exported) if choice.minions or exported.exists() else None
+        self._opts = self._options()
+
+    def fleet(self, *trees: Tree) -> Fleet:
+        """The export, or the master's own minions, or else the few that the trees name."""
+        if self._exported:
+            return self._exported
+        opts = trees[0].opts
+        is_master = self._choice.config and os.access(opts["pki_dir"], os.R_OK)
+        if is_master and (accepted := fleet.of_master(self._opts)).ids:
+            return accepted
+        nodes = {name for each in trees for name in _reclass_nodes(each)}
+        return fleet.of_names(nodes or [option(opts, "master_minion", "salt")])
+
+    def current(self, env: str = BASE) -> Tree:
+        """The files as they are on disk."""
+        if self._choice.config and Site.of(self._opts).deployed():
+            return on_master.mount(self._opts, self._space, env)
+        return self._mount(self.root, env)
+
+    def merge(self, base: str, branch: str | None) -> tuple[Tree, Tree]:
+        """Base before and after the merge of a branch, or else of the work tree."""
+        if not _top_level([self.root]):
+            raise SalternError(f"{self.root} is not in a git repository")
+        git_dir, common = self._git_dirs()
+        repository = git.Repository(git_dir)
+        workshop = merging.Workshop.borrowing(common, self._space)
+        old, new = _commit(repository, base), _commit(repository, branch or "HEAD")
+        result = workshop.merge(old, new if branch else workshop.snapshot(self.root, new))
+        with ThreadPoolExecutor(1) as beside:
+            before = beside.submit(workshop.checkout, old, "before")
+            after = workshop.deployable(result, old) if self._is_site else workshop.checkout(result)
+        trees = self._mount(before.result(), BASE), self._mount(after, BASE)
+        if all(trees[0].opts[key] == self._opts[key] for key in SOURCES):
+            raise SalternError(f"no path of the config lies in the repository {self.root}")
+        return trees
+
+    def _git_dirs(self) -> list[Path]:
+        lines = git.run("-C", self.root, "rev-parse", "--git-dir", "--git-common-dir").splitlines()
+        return [(self.root / line).resolve() for line in lines]
+
+    def _mount(self, checkout: Path, env: str) -> Tree:
+        pillarenv = None if env == BASE else env
+        has_code = (checkout / DEFAULTS).exists()
+        code = [release.TREE, *([checkout / "states"] if has_code else [])]
+        opts = self._site_options(checkout, code) if self._is_site else self._opts
+        return tree.mount(opts, self._space, pillarenv, checkout, replaces=self.root, code=code)
+
+    def _options(self) -> dict[str, Any]:
+        choice = self._choice
+        if choice.config:
+            path = choice.config / "master" if choice.config.is_dir() else choice.config
+            # Salt would end the process on a fault, or go on with its defaults.
+            if not isinstance(parsing.load(files.read(str(path)) or "", str(path)), dict | None):
+                raise SalternError(f"{path} is not a master's config")
+            opts = tree.master_options(str(path.absolute()))
+            cache = Path(opts["cachedir"])
+            if os.geteuid() == 0 and cache.exists() and cache.stat().st_uid != 0:
+                # Git pillars would leave files of root's there, which the master cannot update.
+                raise SalternError(f"{cache} is another user's: run as that user, or use salt-run")
+            return opts | ({"saltern.references": True} if choice.references else {})
+        own: dict[str, Any] = {
+            "id": "saltern",
+            "root_dir": str(self._space / "root"),
+            "enable_fqdns_grains": False,
+            # Without the master's key, the encrypted text stands for the secret.
+            "gpg_decrypt_must_succeed": False,
+            "file_roots": {BASE: [*map(_real, choice.file_roots)]},
+            "pillar_roots": {BASE: [*map(_real, choice.pillar_roots)]},
+            "ext_pillar": [_source(name, path) for name, path in choice.sources],
+            "master_tops": {},
+        }
+        for entry in own["ext_pillar"]:
+            own["master_tops"] |= entry if "reclass" in entry else {}
+        exported = self._exported.options if self._exported else {}
+        chosen = {"saltern.references": True} if choice.references else {}
+        return {**salt.config.apply_master_config({**exported, **own, **chosen})}
+
+    def _site_options(self, checkout: Path, code: list[Path]) -> dict[str, Any]:
+        """What `salt.master` would configure: the defaults, then the master's own pillar."""
+        path = str(checkout / DEFAULTS)
+        defaults = traverse(parsing.load(files.read(path) or "", path), "default:master")
+        if not isinstance(defaults, dict):
+            raise SalternError(f"{DEFAULTS} has no settings for a master")
+        opts = self._configured(defaults)
+        first = tree.mount(opts, self._space, None, checkout, code=code)
+        master = str(option(opts, "master_minion", "salt"))
+        compiler = Compiler(first, self._exported or fleet.of_names([master]))
+        own = workers.apart(lambda: traverse(compiler.pillar(master).pillar, "salt:master"))
+        given = own.items() if isinstance(own, dict) else ()
+        changes = {key: value for key, value in given if value is not None}
+        return self._configured(salt.utils.dictupdate.merge_recurse(defaults, changes))
+
+    def _configured(self, master: dict[str, Any]) -> dict[str, Any]:
+        config = master["config"] if isinstance(master.get("config"), dict) else {}
+        opts = self._opts | {key: value for key, value in config.items() if key not in _MACHINE}
+        if master.get("identity_parents"):
+            opts["saltern.identity_parents"] = master["identity_parents"]
+        for kind, folder in (("file_roots", "states"), ("pillar_roots", "pillar")):
+            more = config.get(kind) or {}
+            opts[kind] = {
+                env: [f"{ENVS}/{env}/{folder}", *more.get(env, [])] for env in (BASE, "__env__")
+            }
+        return opts
+
+
+# These describe the master's machine, and not this one.
+_MACHINE = (
+    "cachedir",
+    "extension_modules",
+    "id",
+    "pki_dir",
+    "root_dir",
+    "saltern.envs",
+    "sock_dir",
+)
+
+
+def _reclass_nodes(mounted: Tree) -> Iterator[str]:
+    request = Request("", {}, {**mounted.opts, "pillarenv": mounted.pillarenv}, {})
+    for options in reclass.configured(mounted.opts):
+        yield from reclass.open_inventory(request, options).storage.nodes.paths()
+
+
+def _real(path: Path) -> str:
+    """A file may be a link, and its own folder is then the one that it loads from."""
+    return str(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
+
+
+def _source(name: str, path: Path) -> dict[str, Any]:
+    return {name: {"inventory_base_uri": _real(path)} if name == "reclass" else _real(path)}
+
+
+def _site() -> Path:
+    around = (
+        folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / DEFAULTS).exists()
+    )
+    if found := next(around, None) or release.find_site():
+        return found
+    raise SalternError(
+        "this is not a clone of a Saltern repository. "
+        "Name a tree with --tower, --stack, --reclass or --pillar-root, or a master's --config"
+    )
+
+
+def _top_level(paths: Sequence[Path]) -> Path | None:
+    """The work tree around the first path, or else around the current folder."""
+    start = Path(_real(paths[0])) if paths else Path.cwd()
+    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
+
+
+def _commit(repository: git.Repository, ref: str) -> str:
+    """A CI job often has a branch only as origin's. As on a master, `base` is the default one."""
+    names = [ref, f"origin/{ref}"]
+    if ref == BASE:
+        names += ["origin/HEAD", "main", "origin/main", "master", "origin/master"]
+    if commit := next(filter(None, map(repository.resolve, names)), None):
+        return commit
+    raise SalternError(f"git knows no {ref!r}.{suggestion(ref, repository.branches())}")

@@ -1,0 +1,148 @@
+"""A master's options, pointed at the files that are under review."""
+
+import contextlib
+import functools
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import salt.config
+
+from saltern.common.environments import PLACEHOLDER
+from saltern.deploy.code import in_place_of_copy
+from saltern.deploy.site import BASE, ROOT_LINKS, Site
+from saltern.errors import SalternError
+
+SOURCES = ("file_roots", "pillar_roots", "ext_pillar", "master_tops")
+# A template that asks the file server fills these, and the master must not serve a candidate's.
+_FILE_CACHES = ("file_lists", "files", "roots")
+_GITSTACK = re.compile(r"/\S*/gitstack/\w+/checkouts/([0-9a-f]{8})[0-9a-f]*/")
+
+
+@dataclass(frozen=True)
+class Tree:
+    """`pillarenv` is what minions ask for. Reports leave the `folders` out of each path."""
+
+    opts: dict[str, Any]
+    pillarenv: str | None = None
+    folders: Sequence[str] = field(default_factory=list)
+
+    @property
+    def env(self) -> str:
+        return self.pillarenv or BASE
+
+    @functools.cached_property
+    def knows_every_state(self) -> bool:
+        """Whether a state that is not in the roots is nowhere. It could be in gitfs."""
+        backends = set(self.opts["fileserver_backend"]) - {"minion", "minionfs"}
+        return backends == {"roots"} and any(self.roots("file_roots").values())
+
+    def roots(self, kind: str) -> dict[str, list[str]]:
+        """The `file_roots` or `pillar_roots` that a minion in this environment may use."""
+        roots = dict(self.opts.get(kind) or {})
+        if (dynamic := roots.pop(PLACEHOLDER, None)) and self.env not in roots:
+            roots[self.env] = [root.replace(PLACEHOLDER, self.env) for root in dynamic]
+        return roots
+
+    def short(self, text: str) -> str:
+        """A path, or a message with paths, as the repository spells it."""
+        if "/gitstack/" in text:
+            text = _GITSTACK.sub(r"gitstack@\1/", text)
+        return self._prefixes.sub("", text) if self.folders else text
+
+    @functools.cached_property
+    def _prefixes(self) -> re.Pattern[str]:
+        folders = {path for folder in self.folders for path in (folder, os.path.realpath(folder))}
+        choices = "|".join(map(re.escape, sorted(folders, key=len, reverse=True)))
+        return re.compile(rf"(?<![\w./-])(?:{choices})/")
+
+
+def top_file(opts: Mapping[str, Any]) -> str:
+    """The name of the top file in the roots, for states and pillar alike."""
+    return str(opts["state_top"]).removeprefix("salt://").lstrip("/")
+
+
+def master_options(conf_file: str) -> dict[str, Any]:
+    """The options as plain data, and as the master has them: salt-run changes some."""
+    return _moved(salt.config.master_config(conf_file), {})
+
+
+@contextlib.contextmanager
+def scratch() -> Iterator[Path]:
+    """A private folder. A disk error must not end in a traceback: its exit code is an answer."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="saltern-review-") as folder:
+            yield Path(folder).resolve()
+    except OSError as error:
+        raise SalternError(str(error)) from None
+
+
+def mount(
+    opts: Mapping[str, Any],
+    space: Path,
+    pillarenv: str | None = None,
+    checkout: Path | None = None,
+    *,
+    replaces: Path | None = None,
+    code: Sequence[Path] = (),
+) -> Tree:
+    """The tree in which the checkout is the environment, or else stands in the folder `replaces`.
+
+    `code` holds loader folders such as `_pillar`; the last wins. `space` lasts as long as the tree.
+    """
+    own = Path(tempfile.mkdtemp(dir=space))
+    changed = {**opts, "cachedir": _private_cache(Path(opts["cachedir"]), own / "cache")}
+    # Without this, each of Salt's file clients first has every file server fetch and scan.
+    changed["__fs_update"] = True
+    folders = []
+    if checkout:
+        envs, env = Site.of(opts).envs, pillarenv or BASE
+        link = own / "envs" / env
+        link.parent.mkdir(parents=True)
+        link.symlink_to(checkout)
+        moves: dict[str, str] = {}
+        for name in (env, PLACEHOLDER):
+            there, here = envs / name, own / "envs" / name
+            moves |= {str(there / old): str(here / new) for old, new in ROOT_LINKS.items()}
+            moves[str(there)] = str(here)
+        if replaces:
+            moves[str(replaces)] = str(checkout)
+        changed |= {key: _moved(opts[key], moves) for key in SOURCES if key in opts}
+        folders += [str(link), str(checkout)]
+    if code:
+        linked = [_loader_folders(source, own) for source in code]
+        changed |= in_place_of_copy(opts, Site.of(opts).code, linked)
+    return Tree(changed, pillarenv, folders)
+
+
+def _moved(config: Any, moves: Mapping[str, str]) -> Any:
+    if isinstance(config, Mapping):
+        return {key: _moved(item, moves) for key, item in config.items()}
+    if isinstance(config, list):
+        return [_moved(item, moves) for item in config]
+    for old, new in moves.items() if isinstance(config, str) else ():
+        if config == old or config.startswith(f"{old}/"):
+            return new + config.removeprefix(old)
+    return config
+
+
+def _private_cache(real: Path, private: Path) -> str:
+    """The mine and git's checkouts stay within reach, through links."""
+    private.mkdir()
+    with contextlib.suppress(OSError):
+        for entry in real.iterdir():
+            if entry.name not in _FILE_CACHES:
+                (private / entry.name).symlink_to(entry)
+    return str(private)
+
+
+def _loader_folders(source: Path, own: Path) -> Path:
+    """Links to the `_*` folders alone: beside `_pillar`, Salt would take `pillar` for modules."""
+    links = Path(tempfile.mkdtemp(dir=own, prefix="code"))
+    for folder in source.glob("_*"):
+        (links / folder.name).symlink_to(folder)
+    return links

@@ -1,0 +1,1 @@
+"""The connection to a vCenter: its settings, HTTPS, SOAP and the session."""

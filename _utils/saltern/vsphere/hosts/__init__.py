@@ -1,0 +1,1 @@
+"""What can be read from an ESXi host, and set on it."""

@@ -1,0 +1,120 @@
+"""A host's firewall rulesets."""
+
+import ipaddress
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from saltern.errors import SalternError, suggestion
+from saltern.vsphere.jobs import arguments
+from saltern.vsphere.jobs.changes import Plan, differences, step, under
+from saltern.vsphere.jobs.target import Target
+
+_RULESETS = "config.firewall.ruleset"
+_FIELDS = {"name": str, "enabled": bool, "allowed_hosts": dict[str, Any]}
+_ALLOWED = {"all_ip": bool, "ip_address": list[str], "ip_network": list[str]}
+_RULE = {
+    "port": "port",
+    "end_port": "endPort",
+    "direction": "direction",
+    "port_type": "portType",
+    "protocol": "protocol",
+}
+
+
+def rulesets(host: Target, name: str | None = None) -> list[dict[str, Any]]:
+    found = host.get(_RULESETS) or []
+    return [
+        {
+            "key": ruleset["key"],
+            "service": ruleset.get("service"),
+            "enabled": ruleset["enabled"],
+            "allowed_hosts": _allowed(ruleset),
+            "rule": [
+                {ours: rule.get(theirs) for ours, theirs in _RULE.items()}
+                for rule in ruleset.get("rule", [])
+            ],
+        }
+        for ruleset in (found if name is None else [_find(host, name)])
+    ]
+
+
+def listed(name: str, value: Any) -> list[Any]:
+    """The rulesets of a state: a list, alone or below the state's name, or a mapping by name."""
+    if isinstance(value, Mapping):
+        if isinstance(value.get(name), list):
+            return value[name]
+        if "name" in value:
+            return [value]
+        if all(isinstance(inner, Mapping) for inner in value.values()):
+            return [{"name": key, **inner} for key, inner in value.items()]
+    if not isinstance(value, list):
+        raise SalternError("value must be a list, as in [{name: sshServer, enabled: true}]")
+    return value
+
+
+def plan(host: Target, wanted: Sequence[Any]) -> Plan:
+    checked = [arguments.fields(ruleset, _FIELDS, "a ruleset") for ruleset in wanted]
+    names = [ruleset.get("name") for ruleset in checked]
+    if None in names or len(set(names)) < len(names):
+        raise SalternError("each ruleset needs a name, and may appear once")
+    return [change for ruleset in checked for change in _plan_one(host, **ruleset)]
+
+
+def _plan_one(
+    host: Target, name: str, enabled: bool | None = None, allowed_hosts: Any = None
+) -> Plan:
+    ruleset = _find(host, name)
+    current = _allowed(ruleset)
+    wanted = _wanted_hosts(allowed_hosts or {})
+    for key in wanted.keys() - {"all_ip"}:
+        wanted[key] = current[key] if set(wanted[key]) == set(current[key]) else wanted[key]
+
+    def restrict(new: dict[str, Any]) -> None:
+        allowed = current | new
+        networks = (network.split("/") for network in allowed["ip_network"])
+        hosts = {
+            "allIp": allowed["all_ip"],
+            "ipAddress": allowed["ip_address"],
+            "ipNetwork": [{"network": base, "prefixLength": int(bits)} for base, bits in networks],
+        }
+        host.write("UpdateRuleset", on="firewallSystem", id=name, spec={"allowedHosts": hosts})
+
+    def switch() -> None:
+        host.write("EnableRuleset" if enabled else "DisableRuleset", on="firewallSystem", id=name)
+
+    # Restrict first, so that a port is never open to all in between.
+    changes = under("allowed_hosts", differences(current, wanted, restrict))
+    return under(name, changes + step("enabled", ruleset["enabled"], enabled, switch))
+
+
+def _wanted_hosts(value: Any) -> dict[str, Any]:
+    wanted = arguments.fields(value, _ALLOWED, "allowed_hosts")
+    parsers: dict[str, Any] = {
+        "ip_address": ipaddress.ip_address,
+        "ip_network": ipaddress.ip_network,
+    }
+    for key in wanted.keys() & parsers.keys():
+        try:
+            wanted[key] = [str(parsers[key](item)) for item in wanted[key]]
+        except ValueError as error:
+            raise SalternError(f"allowed_hosts:{key}: {error}") from None
+        # A list of addresses would mean nothing while all are allowed.
+        if wanted[key]:
+            wanted.setdefault("all_ip", False)
+    return wanted
+
+
+def _find(host: Target, name: str) -> dict[str, Any]:
+    known = {ruleset["key"]: ruleset for ruleset in host.get(_RULESETS) or []}
+    if name not in known:
+        raise SalternError(f"it has no firewall ruleset {name!r}.{suggestion(name, known)}")
+    return known[name]
+
+
+def _allowed(ruleset: Mapping[str, Any]) -> dict[str, Any]:
+    hosts = ruleset.get("allowedHosts", {"allIp": True})
+    return {
+        "all_ip": hosts["allIp"],
+        "ip_address": hosts.get("ipAddress", []),
+        "ip_network": [f"{n['network']}/{n['prefixLength']}" for n in hosts.get("ipNetwork", [])],
+    }

@@ -1,0 +1,99 @@
+"""A host's advanced options, and syslog, which is set through them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from saltern.errors import SalternError, suggestion
+from saltern.vsphere.client.wire import Long
+from saltern.vsphere.jobs.changes import Change, Plan, apply, differences
+from saltern.vsphere.jobs.target import Target
+
+# vCenter's copy. Asking each host's option manager would take a call, and a wait, for each.
+_OPTIONS = "config.option"
+_SYSLOG = {
+    "log_hosts": "Syslog.global.logHost",
+    "log_dir": "Syslog.global.logDir",
+    "log_dir_unique": "Syslog.global.logDirUnique",
+    "rotate": "Syslog.global.defaultRotate",
+    "size_kb": "Syslog.global.defaultSize",
+}
+
+
+@dataclass(frozen=True)
+class Syslog:
+    log_hosts: list[str] | None = None
+    log_dir: str | None = None
+    log_dir_unique: bool | None = None
+    rotate: int | None = None
+    size_kb: int | None = None
+
+
+def read(host: Target, name: str | None = None) -> dict[str, Any]:
+    """All options, one, or a group such as `Syslog.`."""
+    options = host.get(_OPTIONS) or {}
+    if not name:
+        return options
+    group = name.removesuffix(".") + "."
+    found = {key: value for key, value in options.items() if key == name or key.startswith(group)}
+    if not found:
+        raise SalternError(f"it has no option {name!r}.{suggestion(name, options)}")
+    return found
+
+
+def typed(host: Target, wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """The values in the types of the present ones; ESXi takes no other."""
+    options = read(host)
+    for key in wanted.keys() - options.keys():
+        raise SalternError(f"it has no option {key!r}.{suggestion(key, options)}")
+    return {key: _convert(value, options[key], key) for key, value in wanted.items()}
+
+
+def plan(host: Target, wanted: Mapping[str, Any]) -> Plan:
+    def make(new: dict[str, Any]) -> None:
+        values = [{"key": key, "value": value} for key, value in new.items()]
+        host.write("UpdateOptions", on="advancedOption", changedValue=values)
+
+    return differences(read(host), typed(host, wanted), make)
+
+
+def set_all(host: Target, wanted: Mapping[str, Any]) -> dict[str, Any]:
+    values = typed(host, wanted)
+    apply(plan(host, values))
+    return values
+
+
+def syslog(host: Target) -> dict[str, Any]:
+    options = read(host)
+    settings = {name: options.get(key) for name, key in _SYSLOG.items()}
+    return settings | {"log_hosts": re.findall(r"[^,\s]+", settings["log_hosts"] or "")}
+
+
+def plan_syslog(host: Target, settings: Syslog) -> Plan:
+    found = []
+    for change in differences(syslog(host), asdict(settings), lambda _: None):
+        values = {
+            _SYSLOG[name]: ",".join(value) if name == "log_hosts" else value
+            for name, value in change.new.items()
+        }
+        found += [Change(change.old, change.new, raw.make) for raw in plan(host, values)]
+    return found
+
+
+def _convert(value: Any, current: Any, key: str) -> Any:
+    text = str(value).lower()
+    if isinstance(current, bool):
+        if text not in ("true", "false", "1", "0"):
+            raise SalternError(f"{key} must be True or False")
+        return text in ("true", "1")
+    if isinstance(current, int):
+        # Many a switch is a number.
+        text = {"true": "1", "false": "0"}.get(text, text)
+        bits = 63 if isinstance(current, Long) else 31
+        if not re.fullmatch(r"-?[0-9]{1,19}", text) or not -(2**bits) <= int(text) < 2**bits:
+            raise SalternError(f"{key} must be a whole number of at most {bits} bits")
+        return type(current)(text)
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise SalternError(f"{key} must be text; put it in quotes")
+    return str(value)

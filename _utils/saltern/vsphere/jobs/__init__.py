@@ -1,0 +1,1 @@
+"""From a Salt call to operations on objects: selection, bulk reads, changes and tasks."""

@@ -1,0 +1,1 @@
+"""What can be done to datacenters, clusters, datastores and virtual machines."""

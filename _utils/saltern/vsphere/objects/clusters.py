@@ -1,0 +1,266 @@
+"""A cluster's DRS and HA settings."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from saltern.errors import SalternError
+from saltern.vsphere.inventory import CLUSTER, HOST
+from saltern.vsphere.jobs import arguments
+from saltern.vsphere.jobs.changes import Plan, differences
+from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.objects import containers
+
+Behavior = Literal["manual", "partiallyAutomated", "fullyAutomated"]
+Switch = Literal["enabled", "disabled"]
+VmMonitoring = Literal["vmMonitoringDisabled", "vmMonitoringOnly", "vmAndAppMonitoring"]
+Isolation = Literal["none", "powerOff", "shutdown"]
+Priority = Literal["disabled", "lowest", "low", "medium", "high", "highest"]
+Reaction = Literal["none", "reset"]
+Protection = Literal["disabled", "warning", "restartConservative", "restartAggressive"]
+
+
+@dataclass(frozen=True)
+class Drs:
+    enable: bool = False
+    enable_vm_behavior_overrides: bool | None = None
+    default_vm_behavior: Behavior | None = None
+    vmotion_rate: int | None = None
+    advanced_settings: dict[str, Any] | None = None
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class Ha:
+    enable: bool = False
+    host_monitoring: Switch | None = None
+    vm_monitoring: VmMonitoring | None = None
+    vm_component_protecting: Switch | None = None
+    vm_min_up_time: int | None = None
+    vm_max_failure_window: int | None = None
+    vm_max_failures: int | None = None
+    vm_failure_interval: int | None = None
+    isolation_response: Isolation | None = None
+    restart_priority: Priority | None = None
+    restart_priority_timeout: int | None = None
+    enable_apd_timeout_for_hosts: bool | None = None
+    vm_reaction_on_apd_cleared: Reaction | None = None
+    vm_storage_protection_for_apd: Protection | None = None
+    vm_storage_protection_for_pdl: Protection | None = None
+    vm_terminate_delay_for_apd_sec: int | None = None
+    admission_control_policy: dict[str, Any] | None = None
+    advanced_options: dict[str, Any] | None = None
+    admission_control_enabled: bool | None = None
+
+
+_DRS = {
+    "enabled": "enabled",
+    "enable_vm_behavior_overrides": "enableVmBehaviorOverrides",
+    "default_vm_behavior": "defaultVmBehavior",
+    "vmotion_rate": "vmotionRate",
+}
+_TOOLS = "defaultVmSettings.vmToolsMonitoringSettings"
+_STORAGE = "defaultVmSettings.vmComponentProtectionSettings"
+_HA = {
+    "enabled": "enabled",
+    "host_monitoring": "hostMonitoring",
+    "vm_monitoring": "vmMonitoring",
+    "vm_component_protecting": "vmComponentProtecting",
+    "admission_control_enabled": "admissionControlEnabled",
+    "isolation_response": "defaultVmSettings.isolationResponse",
+    "restart_priority": "defaultVmSettings.restartPriority",
+    "restart_priority_timeout": "defaultVmSettings.restartPriorityTimeout",
+    "vm_min_up_time": f"{_TOOLS}.minUpTime",
+    "vm_max_failure_window": f"{_TOOLS}.maxFailureWindow",
+    "vm_max_failures": f"{_TOOLS}.maxFailures",
+    "vm_failure_interval": f"{_TOOLS}.failureInterval",
+    "enable_apd_timeout_for_hosts": f"{_STORAGE}.enableAPDTimeoutForHosts",
+    "vm_reaction_on_apd_cleared": f"{_STORAGE}.vmReactionOnAPDCleared",
+    "vm_storage_protection_for_apd": f"{_STORAGE}.vmStorageProtectionForAPD",
+    "vm_storage_protection_for_pdl": f"{_STORAGE}.vmStorageProtectionForPDL",
+    "vm_terminate_delay_for_apd_sec": f"{_STORAGE}.vmTerminateDelayForAPDSec",
+}
+# Each admission control policy's type, and what it takes beside the common settings.
+_POLICIES = {
+    "slot_based_admission_control": ("ClusterFailoverLevelAdmissionControlPolicy", ()),
+    "failover_host_admission_control": (
+        "ClusterFailoverHostAdmissionControlPolicy",
+        ("failover_hosts",),
+    ),
+    "reservation_based_admission_control": (
+        "ClusterFailoverResourcesAdmissionControlPolicy",
+        (
+            "autocompute_percentages",
+            "cpu_failover_resources_percent",
+            "memory_failover_resources_percent",
+        ),
+    ),
+}
+_COMMON = ("failover_level", "resource_reduction_to_tolerate_percent")
+_ADMISSION: dict[str, tuple[str, Any]] = {
+    "failover_level": ("failoverLevel", int),
+    "resource_reduction_to_tolerate_percent": ("resourceReductionToToleratePercent", int),
+    "failover_hosts": ("failoverHosts", list[str]),
+    "autocompute_percentages": ("autoComputePercentages", bool),
+    "cpu_failover_resources_percent": ("cpuFailoverResourcesPercent", int),
+    "memory_failover_resources_percent": ("memoryFailoverResourcesPercent", int),
+}
+_REQUIRED = {
+    "failoverLevel": 1,
+    "cpuFailoverResourcesPercent": 0,
+    "memoryFailoverResourcesPercent": 0,
+}
+
+
+def facts(cluster: Target) -> dict[str, Any]:
+    found: dict[str, Any] = {"hosts": containers.names(cluster, HOST)}
+    for name, settings in (("drs", drs(cluster)), ("ha", ha(cluster))):
+        found[f"{name}_enabled"] = settings["enabled"]
+        found |= {name: settings} if settings["enabled"] else {}
+    return found | {"vsan_enabled": bool(_part(cluster, "vsanConfigInfo").get("enabled"))}
+
+
+def drs(cluster: Target) -> dict[str, Any]:
+    settings = _flat(_part(cluster, "drsConfig"), _DRS)
+    return settings | {"vmotion_rate": _turned(settings["vmotion_rate"])}
+
+
+def plan_drs(cluster: Target, settings: Drs) -> Plan:
+    if settings.vmotion_rate not in (None, 1, 2, 3, 4, 5):
+        raise SalternError("vmotion_rate must be from 1 (conservative) to 5 (aggressive)")
+    current, config = drs(cluster), _part(cluster, "drsConfig")
+    if current["enabled"] and not settings.enable and not settings.force:
+        root = cluster.other(cluster.get("resourcePool"), cluster.name)
+        if root.get("resourcePool"):
+            raise SalternError("without DRS it would lose its resource pools; pass force=True")
+
+    def make(new: dict[str, Any]) -> None:
+        rate = {"vmotion_rate": _turned(new["vmotion_rate"])} if "vmotion_rate" in new else {}
+        _reconfigure(cluster, "drsConfig", _updated(config, _DRS, new | rate))
+
+    advanced = _advanced(current, settings.advanced_settings)
+    return differences(current, _wanted(settings, _DRS) | advanced, make)
+
+
+def ha(cluster: Target) -> dict[str, Any]:
+    config = _part(cluster, "dasConfig")
+    policy = config.get("admissionControlPolicy", {})
+    name = next((name for name in _POLICIES if _POLICIES[name][0] == policy.get("_type")), None)
+    keys = (*_COMMON, *_POLICIES[name][1]) if name else ()
+    admission = {key: policy.get(_ADMISSION[key][0]) for key in keys}
+    if "failover_hosts" in admission:
+        nodes = cluster.locate()[0].nodes
+        refs = admission["failover_hosts"] or []
+        admission["failover_hosts"] = sorted(nodes[r].name if r in nodes else r.id for r in refs)
+    return _flat(config, _HA) | {"admission_control_policy": name, **admission}
+
+
+def plan_ha(cluster: Target, settings: Ha) -> Plan:
+    wanted = _wanted(settings, _HA)
+    current, config = ha(cluster), _part(cluster, "dasConfig")
+    admission = _admission(settings.admission_control_policy)
+    policy = _policy(cluster, config, admission) if admission else None
+    if admission and wanted["admission_control_enabled"] is None:
+        wanted["admission_control_enabled"] = True
+
+    def make(new: dict[str, Any]) -> None:
+        changed = _updated(config, _HA, new)
+        if "vm_monitoring" in new:
+            _put(changed, f"{_TOOLS}.vmMonitoring", new["vm_monitoring"])
+        if policy:
+            changed["admissionControlPolicy"] = policy
+        _reconfigure(cluster, "dasConfig", changed)
+
+    advanced = _advanced(current, settings.advanced_options)
+    return differences(current, wanted | admission | advanced, make)
+
+
+def _wanted(settings: Drs | Ha, paths: Mapping[str, str]) -> dict[str, Any]:
+    return {name: getattr(settings, "enable" if name == "enabled" else name) for name in paths}
+
+
+def _admission(value: Any) -> dict[str, Any]:
+    """`{policy: {settings}}` in the flat form that `ha` returns."""
+    given = arguments.fields(value or {}, dict.fromkeys(_POLICIES, Any), "admission_control_policy")
+    if len(given) > 1:
+        raise SalternError("admission_control_policy takes one policy")
+    for name, settings in given.items():
+        kinds = {key: _ADMISSION[key][1] for key in (*_COMMON, *_POLICIES[name][1])}
+        flat = arguments.fields(settings, kinds, name)
+        flat.get("failover_hosts", []).sort()
+        return {"admission_control_policy": name, **flat}
+    return {}
+
+
+def _policy(
+    cluster: Target, config: Mapping[str, Any], wanted: Mapping[str, Any]
+) -> dict[str, Any]:
+    kind, own_keys = _POLICIES[wanted["admission_control_policy"]]
+    names = {key: _ADMISSION[key][0] for key in (*_COMMON, *own_keys)}
+    policy = {"_type": kind} | {name: _REQUIRED.get(name) for name in names.values()}
+    if config.get("admissionControlPolicy", {}).get("_type") == kind:
+        policy |= config["admissionControlPolicy"]
+    policy |= {name: wanted[key] for key, name in names.items() if key in wanted}
+    if "failover_hosts" in wanted:
+        tree, inside = cluster.locate()[0], {CLUSTER: cluster.ref.id}
+        hosts: Any = [tree.one(HOST, name, inside).ref for name in wanted["failover_hosts"]]
+        policy["failoverHosts"] = hosts
+    return policy
+
+
+def _part(cluster: Target, name: str) -> dict[str, Any]:
+    # The path cannot go deeper: the property's declared type has neither DRS nor HA.
+    return cluster.get("configurationEx").get(name, {})
+
+
+def _turned(rate: int | None) -> int | None:
+    """The API counts the migration threshold the other way round from the vSphere Client."""
+    return rate and 6 - rate
+
+
+def _flat(config: Mapping[str, Any], paths: Mapping[str, str]) -> dict[str, Any]:
+    settings = {}
+    for name, path in paths.items():
+        value: Any = config
+        for key in path.split("."):
+            value = (value or {}).get(key)
+        settings[name] = value
+    options = {option["key"]: option.get("value") for option in config.get("option", [])}
+    return settings | {"enabled": bool(settings["enabled"]), "advanced_settings": options}
+
+
+def _advanced(current: Mapping[str, Any], wanted: Mapping[str, Any] | None) -> dict[str, Any]:
+    """A cluster's options are all text, and those that are not named stay."""
+    texts = {
+        key: str(value).lower() if isinstance(value, bool) else str(value)
+        for key, value in (wanted or {}).items()
+    }
+    return {"advanced_settings": current["advanced_settings"] | texts}
+
+
+def _updated(
+    config: Mapping[str, Any], paths: Mapping[str, str], new: Mapping[str, Any]
+) -> dict[str, Any]:
+    changed = copy.deepcopy(dict(config))
+    for name in new.keys() & paths.keys():
+        _put(changed, paths[name], new[name])
+    if "advanced_settings" in new:
+        options = new["advanced_settings"].items()
+        changed["option"] = [{"key": key, "value": value} for key, value in options]
+    return changed
+
+
+def _put(config: dict[str, Any], path: str, value: Any) -> None:
+    *above, last = path.split(".")
+    for key in above:
+        config = config.setdefault(key, {})
+    config[last] = value
+
+
+def _reconfigure(cluster: Target, name: str, config: Mapping[str, Any]) -> None:
+    # The rest stays as it is, and holds deprecated fields that may contradict the change.
+    current = _part(cluster, name)
+    changed = {key: value for key, value in config.items() if value != current.get(key)}
+    spec = {"_type": "ClusterConfigSpecEx", name: changed}
+    cluster.write("ReconfigureComputeResource_Task", spec=spec, modify=True)

@@ -1,0 +1,67 @@
+"""Datacenters and clusters: making, listing and removing them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from saltern.errors import SalternError
+from saltern.vsphere.inventory import CLUSTER, DATACENTER, HOST, escape
+from saltern.vsphere.jobs.changes import Plan, creation, removal
+from saltern.vsphere.jobs.target import Target
+
+
+def names(container: Target, kind: str) -> list[str]:
+    """What a datacenter or cluster holds of one kind."""
+    tree, _ = container.locate()
+    return [node.name for node in tree.within(kind, {container.ref.type: container.ref.id})]
+
+
+def datacenter_of(target: Target) -> str | None:
+    tree, node = target.locate()
+    return tree.holder_name(node, DATACENTER)
+
+
+def cluster_place(cluster: Target) -> tuple[str | None, str]:
+    return datacenter_of(cluster), cluster.name
+
+
+def by_datacenter(places: Mapping[str, tuple[str, str]]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for datacenter, name in places.values():
+        found.setdefault(datacenter, []).append(name)
+    return found
+
+
+def datacenter_facts(datacenter: Target) -> dict[str, Any]:
+    contents = {"clusters": names(datacenter, CLUSTER), "hosts": names(datacenter, HOST)}
+    return {"name": datacenter.name, "moid": datacenter.ref.id, **contents}
+
+
+def plan_datacenter(vcenter: Target, name: str) -> Plan:
+    if vcenter.batch.inventory().named(DATACENTER, name):
+        return []
+    return creation({}, lambda: vcenter.write("CreateDatacenter", name=escape(name)))
+
+
+def plan_cluster(datacenter: Target, name: str) -> Plan:
+    if name in names(datacenter, CLUSTER):
+        return []
+    folder = datacenter.get("hostFolder")
+    return creation(
+        {"datacenter": datacenter.name},
+        lambda: datacenter.write("CreateClusterEx", on=folder, name=escape(name), spec={}),
+    )
+
+
+def plan_removal(container: Target, force: bool) -> Plan:
+    if not force and _contents(container.refresh()):
+        raise SalternError("it is not empty; empty it, or pass force=True")
+    return removal({"hosts": names(container, HOST)}, lambda: container.write("Destroy_Task"))
+
+
+def _contents(container: Target) -> list[Any]:
+    # Not from the inventory, which leaves out what this account may not read.
+    if container.ref.type == CLUSTER:
+        return container.get("host") or []
+    folders = container.read("hostFolder", "vmFolder", "datastoreFolder")
+    targets = (container.other(folder, container.name).refresh() for folder in folders)
+    return [child for folder in targets for child in folder.get("childEntity") or []]

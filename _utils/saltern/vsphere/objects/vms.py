@@ -1,0 +1,182 @@
+"""A virtual machine's facts, power, size and snapshots."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from saltern.errors import SalternError
+from saltern.vsphere.inventory import CLUSTER, DATACENTER, HOST, escape, unescape
+from saltern.vsphere.jobs.changes import Change, Plan, apply, differences, removal, step
+from saltern.vsphere.jobs.target import CONNECTION, Target
+
+PowerAction = Literal["powered-on", "powered-off", "shutdown", "suspend", "reset"]
+PowerState = Literal["powered-on", "powered-off", "shutdown", "suspend"]
+
+POWER = "runtime.powerState"
+_POWER = {
+    "powered-on": ("poweredOn", "PowerOnVM_Task"),
+    "powered-off": ("poweredOff", "PowerOffVM_Task"),
+    "shutdown": ("poweredOff", "ShutdownGuest"),
+    "suspend": ("suspended", "SuspendVM_Task"),
+}
+# Where each is read, and its name in a ConfigSpec.
+_SIZE = {
+    "num_cpus": ("config.hardware.numCPU", "numCPUs"),
+    "cores_per_socket": ("config.hardware.numCoresPerSocket", "numCoresPerSocket"),
+    "memory_mb": ("config.hardware.memoryMB", "memoryMB"),
+}
+_SNAPSHOTS = "snapshot.rootSnapshotList"
+
+
+def kind_and_name(vm: Target) -> tuple[bool, str]:
+    """Whether it is a template, from the inventory that has been read already."""
+    return bool(vm.locate()[1].values.get("config.template")), vm.name
+
+
+def machines(found: Mapping[str, tuple[bool, str]]) -> list[str]:
+    return [name for is_template, name in found.values() if not is_template]
+
+
+def templates(found: Mapping[str, tuple[bool, str]]) -> list[str]:
+    return [name for is_template, name in found.values() if is_template]
+
+
+def info(vm: Target) -> dict[str, Any]:
+    tree, node = vm.locate()
+    *parts, nics, power, connection = vm.peek(
+        "summary.config", "summary.guest", "guest.net", POWER, CONNECTION
+    )
+    config, guest = (part or {} for part in parts)
+    return {
+        "guest_name": vm.name,
+        "guest_fullname": guest.get("guestFullName") or config.get("guestFullName"),
+        "guest_hostname": guest.get("hostName"),
+        "moid": vm.ref.id,
+        "uuid": config.get("uuid"),
+        "instance_uuid": config.get("instanceUuid"),
+        "template": bool(config.get("template")),
+        "power_state": power,
+        "connection_state": connection,
+        "num_cpus": config.get("numCpu"),
+        "memory_mb": config.get("memorySizeMB"),
+        "ip_address": guest.get("ipAddress"),
+        "mac_address": [nic["macAddress"] for nic in nics or [] if "macAddress" in nic],
+        "esxi_hostname": tree.holder_name(node, HOST),
+        "cluster": tree.holder_name(node, CLUSTER),
+        "datacenter": tree.holder_name(node, DATACENTER),
+    }
+
+
+def plan_power(vm: Target, state: str, timeout: int = 0) -> Plan:
+    wanted, method = _POWER[state]
+
+    def make() -> None:
+        limit = vm.time_limit(timeout)
+        vm.write(method, seconds=limit)
+        if state == "shutdown":
+            vm.wait_until(lambda: vm.get(POWER) == wanted, "shut down", limit)
+
+    return step("power_state", vm.get(POWER), wanted, make)
+
+
+def power(vm: Target, state: str, timeout: int) -> dict[str, Any]:
+    if state == "reset":
+        vm.get(POWER)
+        plan = [Change({}, {}, lambda: vm.write("ResetVM_Task"))]
+    else:
+        plan = plan_power(vm, state, timeout)
+    apply(plan)
+    reached = _POWER.get(state, ("poweredOn",))[0]
+    comment = f"{vm.name} is {'now' if plan else 'already'} {reached}"
+    return {"comment": comment, "changes": {"state": reached}}
+
+
+def check_size(wanted: Mapping[str, int | None]) -> None:
+    for name, value in wanted.items():
+        if value is not None and value < 1:
+            raise SalternError(f"{name} must be at least 1")
+
+
+def plan_size(vm: Target, **wanted: int | None) -> Plan:
+    check_size(wanted)
+    current = dict(zip(_SIZE, vm.read(*(path for path, _ in _SIZE.values())), strict=True))
+
+    def make(new: dict[str, Any]) -> None:
+        vm.write("ReconfigVM_Task", spec={_SIZE[name][1]: value for name, value in new.items()})
+
+    return differences(current, wanted, make)
+
+
+def plan_removal(vm: Target, force: bool) -> Plan:
+    state = vm.refresh().get(POWER)
+    if state != "poweredOff" and not force:
+        raise SalternError(f"it is {state}; power it off, or pass force=True")
+
+    def make() -> None:
+        if state == "poweredOn":
+            vm.write("PowerOffVM_Task")
+        vm.write("Destroy_Task")
+
+    return removal({"power_state": state}, make)
+
+
+def snapshots(vm: Target) -> list[dict[str, Any]]:
+    return [_snapshot_facts(snapshot) for snapshot in _flattened(vm.get(_SNAPSHOTS))]
+
+
+def create_snapshot(vm: Target, name: str, description: str, memory: bool, quiesce: bool) -> None:
+    vm.get(POWER)
+    settings: dict[str, Any] = {"description": description, "memory": memory, "quiesce": quiesce}
+    vm.write("CreateSnapshot_Task", name=escape(name), **settings)
+
+
+def plan_snapshot(vm: Target, name: str, description: str, memory: bool, quiesce: bool) -> Plan:
+    current = [snapshot["name"] for snapshot in snapshots(vm)]
+    wanted = current if name in current else [*current, name]
+    return step(
+        "snapshots",
+        current,
+        wanted,
+        lambda: create_snapshot(vm, name, description, memory, quiesce),
+    )
+
+
+def find_snapshot(vm: Target, name: str, number: int | None) -> dict[str, Any] | None:
+    found = [
+        snapshot
+        for snapshot in _flattened(vm.get(_SNAPSHOTS))
+        if unescape(snapshot["name"]) == name and number in (None, snapshot["id"])
+    ]
+    if len(found) > 1:
+        numbers = ", ".join(str(snapshot["id"]) for snapshot in found)
+        raise SalternError(f"the snapshot name {name!r} is ambiguous; give snapshot_id: {numbers}")
+    return found[0] if found else None
+
+
+def require_snapshot(vm: Target, name: str, number: int | None) -> dict[str, Any]:
+    if not (snapshot := find_snapshot(vm, name, number)):
+        raise SalternError(f"it has no snapshot {name!r}")
+    return snapshot
+
+
+def plan_snapshot_removal(vm: Target, name: str, number: int | None, children: bool) -> Plan:
+    if not (snapshot := find_snapshot(vm, name, number)):
+        return []
+    going = {other["id"] for other in (_flattened([snapshot]) if children else [snapshot])}
+    current = snapshots(vm)
+    return step(
+        "snapshots",
+        [other["name"] for other in current],
+        [other["name"] for other in current if other["id"] not in going],
+        lambda: vm.write("RemoveSnapshot_Task", on=snapshot["snapshot"], removeChildren=children),
+    )
+
+
+def _flattened(tree: list[dict[str, Any]] | None) -> Iterator[dict[str, Any]]:
+    for snapshot in tree or []:
+        yield snapshot
+        yield from _flattened(snapshot.get("childSnapshotList"))
+
+
+def _snapshot_facts(snapshot: Mapping[str, Any]) -> dict[str, Any]:
+    facts = {key: snapshot.get(key) for key in ("id", "description", "state", "quiesced")}
+    return facts | {"name": unescape(snapshot["name"]), "creation_time": snapshot["createTime"]}
