@@ -15,7 +15,7 @@ import salt.utils.data
 
 from saltern.common import config_files, disk
 from saltern.common.options import option
-from saltern.compat import minions
+from saltern.compat import minions, probes
 from saltern.deploy import code, exposure, webhook
 from saltern.deploy import refresh as deploy
 from saltern.deploy import status as health
@@ -53,7 +53,7 @@ def status(opts: Mapping[str, Any]) -> dict[str, Any]:
     """Each environment, the branches that have none, and whatever is unhealthy."""
     site = Site.of(opts)
     ledger = Ledger.load(site)
-    problems = [*health.problems(opts, site, ledger), *_exposed(opts)]
+    problems = [*health.problems(opts, site, ledger), *_exposed(opts), *probes.failures()]
     return {
         "healthy": not problems,
         "problems": problems,

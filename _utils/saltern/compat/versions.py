@@ -1,4 +1,4 @@
-"""The small things that Salt 3006 and 3008 do differently."""
+"""The releases of Salt that are supported, and the small things that they do differently."""
 
 import sys
 from collections.abc import Mapping
@@ -7,8 +7,10 @@ from typing import Any
 import salt.loader.context
 import salt.version
 
+from saltern.compat.probes import probe
 from saltern.errors import SalternError
 
+OLDEST, NEWEST = 3006, 3008
 MODERN: bool = salt.version.__version_info__[0] >= 3008
 
 if MODERN:
@@ -22,6 +24,14 @@ else:
     expose = hide
 
 __all__ = ["MODERN", "calling_options", "hide", "plain", "require_working_proxy"]
+
+
+@probe(
+    "supported release",
+    f"Salt {salt.version.__version__} is untested: install one from {OLDEST} to {NEWEST}",
+)
+def supported() -> bool:
+    return OLDEST <= salt.version.__version_info__[0] <= NEWEST
 
 
 def plain(value: Any) -> Any:
