@@ -5,19 +5,19 @@ from typing import Any
 
 from saltern.cli import reclass_command
 from saltern.cli.reclass_command import Mode
-from saltern.pillar.reclass.inventory import Inventory
+from saltern.pillar.reclass.inventory import ReclassInventory
 
 
 def main() -> int:
     modes = [
         Mode(("-i", "--inventory"), "every node, class and application", everything, False),
         Mode(("-n", "--nodeinfo"), "one node", node_info),
-        Mode(("-f", "--nodeapps"), "one node's applications", node_applications),
+        Mode(("-f", "--nodeapps"), "one node's applications", applications),
     ]
     return reclass_command.run("reclass", __doc__, modes, reclass_command.SYSTEM_FOLDER)
 
 
-def everything(inventory: Inventory, *_: object) -> dict[str, Any]:
+def everything(inventory: ReclassInventory, *_: object) -> dict[str, Any]:
     nodes = {name: node_info(inventory, name, None) for name in inventory.storage.node_names()}
     data: dict[str, Any] = {"__reclass__": {"timestamp": time.strftime("%c")}, "nodes": nodes}
     for kind in ("classes", "applications"):
@@ -28,7 +28,7 @@ def everything(inventory: Inventory, *_: object) -> dict[str, Any]:
     return data
 
 
-def node_info(inventory: Inventory, name: str, environment: str | None) -> dict[str, Any]:
+def node_info(inventory: ReclassInventory, name: str, environment: str | None) -> dict[str, Any]:
     node = inventory.node(name, environment)
     return {
         "__reclass__": {
@@ -46,5 +46,5 @@ def node_info(inventory: Inventory, name: str, environment: str | None) -> dict[
     }
 
 
-def node_applications(inventory: Inventory, name: str, environment: str | None) -> dict[str, Any]:
+def applications(inventory: ReclassInventory, name: str, environment: str | None) -> dict[str, Any]:
     return {"applications": inventory.node(name, environment).applications}

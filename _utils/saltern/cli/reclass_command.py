@@ -14,8 +14,9 @@ from saltern.cli.reclass_output import render
 from saltern.errors import SalternError
 from saltern.pillar import Request
 from saltern.pillar.reclass import open_inventory
-from saltern.pillar.reclass.errors import ConfigError, NotFoundError
-from saltern.pillar.reclass.inventory import Inventory
+from saltern.pillar.reclass.inventory import ReclassInventory
+from saltern.pillar.reclass.settings import ConfigError
+from saltern.pillar.reclass.storage import NotFoundError
 from saltern.pillar.sources import files
 from saltern.pillar.yaml import parsing
 
@@ -23,7 +24,6 @@ CONFIG_FILE = "reclass-config.yml"
 SYSTEM_FOLDER = "/etc/reclass"
 # The release of reclass whose flags and output these commands have.
 VERSION = "reclass 1.7.0 (Saltern)"
-INTERRUPTED = 130
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Mode:
 
     flags: tuple[str, str]
     help: str
-    run: Callable[[Inventory, str, str | None], dict[str, Any]]
+    run: Callable[[ReclassInventory, str, str | None], dict[str, Any]]
     takes_node: bool = True
 
 
@@ -48,6 +48,7 @@ def run(name: str, description: str | None, modes: list[Mode], default_base: str
     environment = flags.pop("environment", None)
     logging.basicConfig(format="[%(levelname)s] %(message)s", force=True)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     # The process is short and keeps nearly all that it builds: collecting would only cost time.
     gc.disable()
     try:
@@ -65,8 +66,6 @@ def run(name: str, description: str | None, modes: list[Mode], default_base: str
         if isinstance(error, ConfigError):
             return os.EX_CONFIG
         return os.EX_IOERR if isinstance(error, NotFoundError) else os.EX_DATAERR
-    except KeyboardInterrupt:
-        return INTERRUPTED
     return os.EX_OK
 
 
@@ -100,12 +99,8 @@ def _parser(
         one.add_argument(*mode.flags, help=mode.help, **kind)
 
     add = parser.add_argument_group("inventory").add_argument
-    add(
-        "-b",
-        "--inventory-base-uri",
-        metavar="PATH",
-        help=f"the inventory [{default_base.replace('%', '%%')}]",
-    )
+    shown = default_base.replace("%", "%%")
+    add("-b", "--inventory-base-uri", metavar="PATH", help=f"the inventory [{shown}]")
     add("-u", "--nodes-uri", metavar="PATH", help="its folder of nodes [nodes]")
     add("-c", "--classes-uri", metavar="PATH", help="its folder of classes [classes]")
     add("-s", "--storage-type", metavar="TYPE", help="only yaml_fs")

@@ -5,9 +5,10 @@ from typing import Any
 
 from saltern.common import environments
 from saltern.pillar import incoming_data
-from saltern.pillar.reclass.errors import ConfigError
-from saltern.pillar.reclass.inventory import Inventory
-from saltern.pillar.reclass.settings import Settings
+from saltern.pillar.reclass.inventory import ReclassInventory
+from saltern.pillar.reclass.lineage import Lineage
+from saltern.pillar.reclass.settings import ConfigError, Settings
+from saltern.pillar.reclass.storage import Storage
 from saltern.pillar.request import Request
 from saltern.pillar.yaml import parsing
 
@@ -21,24 +22,17 @@ def settings_of(opts: Mapping[str, Any], options: Any) -> Settings:
     return Settings.parse(options or {}, base[0])
 
 
-def open_inventory(request: Request, options: Any, branch: str | None = None) -> Inventory:
+def open_inventory(request: Request, options: Any, branch: str | None = None) -> ReclassInventory:
     """The inventory that the request's pillar environment, or else `branch`, selects."""
     settings = settings_of(request.opts, options)
-    nodes, classes = settings.folders
-    if not follows_branches(settings):
-        return Inventory(settings, (nodes, classes))
-    branch = branch or request.environment
-    folders = request.resolve(nodes, branch), request.resolve(classes, branch)
-    return Inventory(settings, folders, branch)
+    branch = (branch or request.environment) if settings.follows_branches else ""
+    nodes, classes = (request.resolve(folder, branch) for folder in settings.folders)
+    return ReclassInventory(Storage(settings, nodes, classes), branch)
 
 
-def follows_branches(settings: Settings) -> bool:
-    return any(environments.PLACEHOLDER in folder for folder in settings.folders)
-
-
-def compile(request: Request, options: Any, inventory: Inventory | None = None) -> dict[str, Any]:
-    """The minion's pillar. A caller with many minions may open the inventory once."""
-    inventory = inventory or open_inventory(request, options)
+def compile(request: Request, options: Any) -> dict[str, Any]:
+    """The minion's pillar."""
+    inventory = open_inventory(request, options)
     settings = inventory.settings
     below, leftovers = None, {}
     if settings.propagate_pillar_data_to_reclass:
@@ -46,39 +40,27 @@ def compile(request: Request, options: Any, inventory: Inventory | None = None) 
         below = parsing.copy(request.pillar)
     environment = _environment(request, settings)
     node = inventory.node(request.minion_id, environment, below, request.trace)
-    pillar = _unshare(node.pillar)
+    pillar = parsing.copy(node.pillar)
     if below:
         incoming_data.drop_repeats(pillar, request.pillar, leftovers)
         incoming_data.make_room(request, pillar)
     return pillar
 
 
-def top(request: Request, options: Any, inventory: Inventory | None = None) -> dict[str, list[str]]:
+def top(request: Request, options: Any) -> dict[str, list[str]]:
     """The minion's applications, under the environment that their states come from."""
     saltenv = request.opts.get("saltenv")
-    branch = request.opts.get("pillarenv") or saltenv
-    inventory = inventory or open_inventory(request, options, branch)
+    inventory = open_inventory(request, options, request.opts.get("pillarenv") or saltenv)
     settings = inventory.settings
-    lineage = inventory.lineage(request.minion_id, _environment(request, settings))
+    lineage = Lineage(inventory.storage, request.minion_id, _environment(request, settings))
     environment = lineage.environment
-    if saltenv and environment == settings.default_environment and follows_branches(settings):
+    if saltenv and environment == settings.default_environment and settings.follows_branches:
         # A run from a branch takes its states there, not half of them from base.
         environment = environments.validate(saltenv)
     return {environment: list(lineage.applications)}
 
 
-def _unshare(data: Any) -> Any:
-    """A deep copy. Finished data is plain and within the limits, so it needs none of the checks."""
-    copy = data.copy()
-    for key, value in data.items() if type(data) is dict else enumerate(data):
-        if type(value) is dict or type(value) is list:
-            copy[key] = _unshare(value)
-    return copy
-
-
 def _environment(request: Request, settings: Settings) -> str | None:
     """What replaces the node's own environment, if anything may."""
-    if not settings.overrides_environment:
-        return None
     name = request.opts.get("pillarenv") or request.opts.get("saltenv")
-    return environments.validate(name) if name else None
+    return environments.validate(name) if name and settings.overrides_environment else None

@@ -1,17 +1,22 @@
 """The exports of every node, kept between compiles so that a query merges only changed nodes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from saltern.pillar.errors import PillarError, key_name
 from saltern.pillar.reclass.lineage import Lineage
 from saltern.pillar.reclass.merge import MergingResolver
 from saltern.pillar.reclass.query import Path, Query
+from saltern.pillar.reclass.settings import Settings
 from saltern.pillar.reclass.storage import Storage
 from saltern.pillar.references.resolver import UNFINISHED, OpenDict, OpenList, UnresolvedError
 from saltern.pillar.sources import files
 from saltern.pillar.sources.cache import MEGABYTE, Cache
 from saltern.pillar.tracing.trace import ABSENT, Key
+
+# Nodes with the same classes keep one set of their names.
+_Shared = dict[frozenset[str], frozenset[str]]
 
 
 class _Record(NamedTuple):
@@ -30,22 +35,21 @@ class _Record(NamedTuple):
     sound: bool
 
 
+@dataclass(frozen=True)
 class Exports:
     """One state of the inventory. It never changes, so the threads of a worker may share it."""
 
-    def __init__(self, records: dict[str, _Record], classes: dict[str, int | None]) -> None:
-        self.records, self.classes = records, classes
-        self._columns: dict[tuple[Any, ...], dict[str, Any]] = {}
+    settings: Settings
+    records: dict[str, _Record]
+    classes: dict[str, int | None]
+    _columns: dict[tuple[Any, ...], dict[str, Any]] = field(default_factory=dict)
 
-    def answer(
-        self, query: Query, values: Sequence[Any], environment: str | None, storage: Storage
-    ) -> Any:
+    def answer(self, query: Query, values: Sequence[Any], environment: str | None) -> Any:
         """`values` are what the tests compare with. No `environment` means all of them."""
-        settings = storage.settings
-        lenient = query.ignore_errors or settings.inventory_ignore_failed_render
+        lenient = query.ignore_errors or self.settings.inventory_ignore_failed_render
 
         def column(path: Path) -> dict[str, Any]:
-            key = path, environment, lenient, settings.inventory_ignore_failed_node
+            key = path, environment, lenient
             if key not in self._columns:
                 self._columns[key] = self._column(*key)
             return self._columns[key]
@@ -59,9 +63,7 @@ class Exports:
         exported = column(query.export)
         return {n: own for n, own in exported.items() if n in chosen} if query.tests else exported
 
-    def _column(
-        self, path: Path, environment: str | None, lenient: bool, skip_failed: bool
-    ) -> dict[str, Any]:
+    def _column(self, path: Path, environment: str | None, lenient: bool) -> dict[str, Any]:
         """One export, by node."""
         column = {}
         for name, record in self.records.items():
@@ -69,7 +71,7 @@ class Exports:
             if environment and record.environment not in (environment, None):
                 continue
             if isinstance(value, PillarError):
-                if skip_failed:
+                if self.settings.inventory_ignore_failed_node:
                     continue
                 raise _failed(path, value, "Set inventory_ignore_failed_node to skip that node.")
             for step in path:
@@ -88,12 +90,12 @@ _latest: Cache[Exports] = Cache(12)
 def current(storage: Storage, label: str) -> Exports:
     """The exports as the files have them now. Successive checkouts of a branch share a `label`."""
     key = storage.settings, label
-    known = _latest.get(key) or Exports({}, {})
+    known = _latest.get(key) or Exports(storage.settings, {}, {})
     classes = {name: _fingerprint(storage, name) for name in known.classes}
     changed = {name for name in classes if classes[name] != known.classes[name]}
     paths, root = storage.nodes.paths(), storage.nodes.root
     records: dict[str, _Record] = {}
-    shared: dict[frozenset[str], frozenset[str]] = {}
+    shared: _Shared = {}
     same = not changed and len(paths) == len(known.records)
     for name in storage.node_names():
         record, file = known.records.get(name), f"{root}/{paths[name]}"
@@ -111,15 +113,12 @@ def current(storage: Storage, label: str) -> Exports:
     if same:
         return known
     # However large, it is kept: without it, every compile merges every node.
-    return _latest.put(key, Exports(records, classes), min(1500 * len(records), 3 * MEGABYTE))
+    size = min(1500 * len(records), 3 * MEGABYTE)
+    return _latest.put(key, Exports(storage.settings, records, classes), size)
 
 
 def _examine(
-    storage: Storage,
-    name: str,
-    path: str,
-    stamp: files.Stamp | None,
-    shared: dict[frozenset[str], frozenset[str]],
+    storage: Storage, name: str, path: str, stamp: files.Stamp | None, shared: _Shared
 ) -> _Record:
     environment, fingerprint = None, 0
     sought: set[str] = set()
@@ -179,10 +178,10 @@ def _failed(path: Path, error: PillarError, remedy: str) -> UnresolvedError:
 
 def _fingerprint(storage: Storage, name: str) -> int | None:
     try:
-        entity = storage.find_class(name)
+        definition = storage.find_class(name)
     except PillarError as error:
         return hash(str(error))
-    return entity.fingerprint if entity else None
+    return definition.fingerprint if definition else None
 
 
 def _text_fingerprint(file: str) -> int:

@@ -10,16 +10,8 @@ from saltern.pillar.reclass import exports, origins
 from saltern.pillar.reclass.lineage import Lineage
 from saltern.pillar.reclass.merge import Layers, Marked, MergingResolver
 from saltern.pillar.reclass.query import Own, Query
-from saltern.pillar.reclass.settings import Settings
 from saltern.pillar.reclass.storage import Storage
-from saltern.pillar.references.resolver import (
-    Expression,
-    Lazy,
-    OpenDict,
-    OpenList,
-    UnresolvedError,
-    failure,
-)
+from saltern.pillar.references.resolver import Expression, Lazy, UnresolvedError, failure
 from saltern.pillar.tracing.trace import Key, Trace
 
 # How many of a node's errors one message lists.
@@ -49,21 +41,15 @@ class Node:
         return {**self.parameters, "__reclass__": summary}
 
 
-class Inventory:
+class ReclassInventory:
     """One look at an inventory, for one compile or one command. Make a new one to see edits."""
 
-    def __init__(
-        self, settings: Settings, folders: tuple[str, str] | None = None, branch: str = ""
-    ) -> None:
-        self.settings, self._branch = settings, branch
-        self.storage = Storage(settings, *(folders or settings.folders))
+    def __init__(self, storage: Storage, branch: str) -> None:
+        self.storage, self.settings, self._branch = storage, storage.settings, branch
 
     @functools.cached_property
     def exports(self) -> exports.Exports:
         return exports.current(self.storage, self._branch)
-
-    def lineage(self, name: str, environment: str | None = None) -> Lineage:
-        return Lineage(self.storage, name, environment)
 
     def node(
         self,
@@ -74,9 +60,10 @@ class Inventory:
     ) -> Node:
         """`environment` replaces the node's own, and `pillar` is a layer below all its files."""
         lineage = Lineage(self.storage, name, environment, pillar, trace)
-        resolver = _NodeResolver(self, lineage, trace)
+        resolver = _NodeResolver(self, lineage, quiet=False)
         if trace and trace.keys:
-            origins.record(trace, lineage, _NodeResolver(self, lineage, None, quiet=True))
+            origins.record(trace, lineage, _NodeResolver(self, lineage, quiet=True))
+        resolver.trace = trace
         parameters = self._resolve(resolver, lineage, resolver.root, ())
         resolver.trace = None  # Exports are not in the pillar.
         exported = self._resolve(resolver, lineage, lineage.exports(), ("exports",))
@@ -95,16 +82,13 @@ class Inventory:
             errors = resolver.failures(tree, key, MOST_ERRORS + 1) or errors
         first, *others = map(lineage.explain, errors[:MOST_ERRORS])
         more = ["There are more errors."] if len(errors) > MOST_ERRORS else []
-        raise PillarError(
-            "\n".join([first.cause, *map(str, others), *more]), first.file, first.line
-        )
+        cause = "\n".join([first.cause, *map(str, others), *more])
+        raise PillarError(cause, first.file, first.line)
 
 
 class _NodeResolver(MergingResolver):
-    def __init__(
-        self, inventory: Inventory, lineage: Lineage, trace: Trace | None, *, quiet: bool = False
-    ) -> None:
-        super().__init__(lineage.parameters(), inventory.settings, trace, quiet=quiet)
+    def __init__(self, inventory: ReclassInventory, lineage: Lineage, *, quiet: bool) -> None:
+        super().__init__(lineage.parameters(), inventory.settings, quiet=quiet)
         self._inventory, self._environment = inventory, lineage.own_environment
 
     def answer(self, query: Query, source: Lazy, key: Key) -> Any:
@@ -116,9 +100,8 @@ class _NodeResolver(MergingResolver):
         ]
         everywhere = query.all_environments or self._all_queries_everywhere
         environment = None if everywhere else self._environment
-        inventory = self._inventory
         try:
-            return inventory.exports.answer(query, values, environment, inventory.storage)
+            return self._inventory.exports.answer(query, values, environment)
         except UnresolvedError as error:
             raise failure(error.cause, source, key) from None
 
@@ -136,6 +119,6 @@ def _queries(value: Any) -> Iterator[Query]:
     elif isinstance(value, Layers):
         for layer, _ in value.layers:
             yield from _queries(layer)
-    elif isinstance(value, (OpenDict, OpenList)):
+    elif isinstance(value, (dict, list)):
         for child in value.values() if isinstance(value, dict) else value:
             yield from _queries(child)

@@ -2,15 +2,13 @@
 
 import logging
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from saltern.errors import suggestion
 from saltern.pillar.errors import PillarError
-from saltern.pillar.reclass.entity import SECTIONS, Entity, parse_text
-from saltern.pillar.reclass.errors import UnknownNodeError
-from saltern.pillar.reclass.mappings import mapped_classes
+from saltern.pillar.reclass.definition import SECTIONS, Definition, parse_text
 from saltern.pillar.reclass.merge import ClashError, MergingResolver, lines_of, merge
-from saltern.pillar.reclass.storage import Storage
+from saltern.pillar.reclass.storage import Storage, UnknownNodeError
 from saltern.pillar.references.resolver import UNFINISHED, MissingKeyError, OpenDict
 from saltern.pillar.sources import limits
 from saltern.pillar.tracing.trace import Miss, Quirk, Trace
@@ -18,7 +16,25 @@ from saltern.pillar.tracing.trace import Miss, Quirk, Trace
 log = logging.getLogger(__name__)
 
 Chain = tuple[str, ...]
+Tree = dict[str, Any]
 OrderedSet = dict[str, None]
+
+
+class _Mention(NamedTuple):
+    """A class name, at a position in the `classes` of its owner or in a class mapping."""
+
+    written: str
+    owner: Definition
+    position: int = 0
+    mapping: str = ""
+
+    @property
+    def line(self) -> int | None:
+        return self.owner.line("classes", self.position)
+
+    def error(self, cause: str) -> PillarError:
+        where = f"class mapping {self.mapping!r}: " if self.mapping else ""
+        return PillarError(where + cause, self.owner.file, self.line)
 
 
 class Lineage:
@@ -34,7 +50,7 @@ class Lineage:
         storage: Storage,
         name: str,
         environment: str | None = None,
-        pillar: dict[str, Any] | None = None,
+        pillar: Tree | None = None,
         trace: Trace | None = None,
         *,
         quiet: bool = False,
@@ -42,15 +58,15 @@ class Lineage:
     ) -> None:
         self.name, self.settings = name, storage.settings
         self._storage, self._trace, self._quiet = storage, trace, quiet
-        self.incoming = Entity(parameters=pillar) if pillar else None
-        self.entities: list[Entity] = [self.incoming] if self.incoming else []
+        self.incoming = Definition(parameters=pillar) if pillar else None
+        self.definitions: list[Definition] = [self.incoming] if self.incoming else []
         self.classes: OrderedSet = {}
         self.applications: OrderedSet = {}
         self.loaded: OrderedSet = {}
         self._sought = set() if sought is None else sought
         self._chains: dict[str | None, Chain] = {}
-        self._merged: tuple[int, dict[str, Any]] = 0, {}
-        # How many entities were there when the node's current class began.
+        self._merged: tuple[int, Tree] = 0, {}
+        # How many definitions were there when the node's current class began.
         self._branch_start = 0
         try:
             self._walk(environment)
@@ -59,15 +75,15 @@ class Lineage:
         except PillarError as error:
             raise self.explain(error) from None
 
-    def parameters(self) -> dict[str, Any]:
-        """The parameters of the entities so far, merged but not resolved."""
+    def parameters(self) -> Tree:
+        """The parameters of the definitions so far, merged but not resolved."""
         count, merged = self._merged
-        merged = self._merge(merged, self.entities[count:], "parameters")
-        self._merged = len(self.entities), merged
+        merged = self._merge(merged, self.definitions[count:], "parameters")
+        self._merged = len(self.definitions), merged
         return merged
 
-    def exports(self) -> dict[str, Any]:
-        return self._merge({}, self.entities, "exports")
+    def exports(self) -> Tree:
+        return self._merge({}, self.definitions, "exports")
 
     def explain(self, error: PillarError) -> PillarError:
         """The error, with the node and the classes that led to its file."""
@@ -83,145 +99,137 @@ class Lineage:
         self.node, subject = self._storage.node(self.name)
         self.own_environment = self.node.environment or settings.default_environment
         self.environment = environment or self.own_environment
-        self._given = [Entity(parameters=self._automatic())] * settings.automatic_parameters
+        self._given = [Definition(parameters=self._automatic())] * settings.automatic_parameters
         if settings.scalar_parameters and not settings.kapicorp:
             early = self.node.parameters.get(settings.scalar_parameters, {})
             kind = OpenDict if isinstance(early, UNFINISHED) else dict
             parameters = kind({settings.scalar_parameters: early})
-            self._given.append(Entity(self.node.file, parameters=parameters))
+            self._given.append(Definition(self.node.file, parameters=parameters))
 
-        mapped = mapped_classes(settings.class_mappings, subject)
+        mapped = settings.mapped_classes(subject)
         for name, mapping in mapped.items():
-            self._branch_start = len(self.entities)
-            self._include(name, Entity(), mapping, (), 0, self.applications)
+            self._branch_start = len(self.definitions)
+            self._include(_Mention(name, Definition(), mapping=mapping), (), 0, self.applications)
         self.classes.update(dict.fromkeys(mapped))
-        self.entities += self._given
+        self.definitions += self._given
         if self._trace and self.node.file:
             with self._trace.loading(self.node.file, "node", self.name):
                 self._descend(self.node, self.name, (), self.applications)
         else:
             self._descend(self.node, self.name, (), self.applications)
 
-    def _automatic(self) -> dict[str, Any]:
+    def _automatic(self) -> Tree:
         parts = self.name.split(".")
-        name: dict[str, Any] = {"full": self.name, "short": parts[0]}
+        name: Tree = {"full": self.name, "short": parts[0]}
         if self.settings.kapicorp:
             name.update(short=parts[-1], path="/".join(parts), parts=parts)
         return {"_reclass_": {"name": name, "environment": self.environment}}
 
-    def _descend(self, entity: Entity, name: str, chain: Chain, applications: OrderedSet) -> None:
-        """Add the entity after its classes."""
-        start = len(self.entities) if chain else 0
-        if entity.classes:
-            parents = []
-            for index, parent in enumerate(entity.classes):
-                parents.append(self._absolute(parent, name, entity) if parent[0] == "." else parent)
-                if not chain:
-                    self._branch_start = len(self.entities)
-                self._include(parents[-1], entity, index, chain, start, applications)
-            self.classes.update(dict.fromkeys(parents))
+    def _descend(self, own: Definition, name: str, chain: Chain, applications: OrderedSet) -> None:
+        """Add a node or a class after its classes."""
+        start = len(self.definitions) if chain else 0
+        parents: OrderedSet = {}
+        for index, written in enumerate(own.classes):
+            parent = self._absolute(written, name, own) if written[0] == "." else written
+            if not chain:
+                self._branch_start = len(self.definitions)
+            self._include(_Mention(parent, own, index), chain, start, applications)
+            parents[parent] = None
+        self.classes.update(parents)
         if self._trace:
-            self._note_quirks(self._trace, entity, chain, applications)
-        for removed in entity.removed_applications:
+            self._note_quirks(self._trace, own, chain, applications)
+        for removed in own.removed_applications:
             applications.pop(removed, None)
-        for added in entity.applications:
+        for added in own.applications:
             applications[added] = None
-        self.entities.append(entity)
+        self.definitions.append(own)
 
-    def _include(
-        self,
-        written: str,
-        owner: Entity,
-        place: int | str,
-        chain: Chain,
-        start: int,
-        applications: OrderedSet,
-    ) -> None:
-        """Load a class. `place` is its index in the owner's list, or the mapping that gave it."""
-        name = written
-        if self.settings.reference_sentinels[0] in written:
-            name = self._resolve_name(written, owner, place, start)
+    def _include(self, mention: _Mention, chain: Chain, start: int, present: OrderedSet) -> None:
+        """Load a class, and add its applications to those that are `present`."""
+        name = mention.written
+        if self.settings.reference_sentinels[0] in name:
+            name = self._resolve_name(mention, start)
         if name in self.loaded:
             return
         if name in chain:
             cycle = " -> ".join((*chain[chain.index(name) :], name))
-            raise _error(f"classes include each other: {cycle}", owner, place)
+            raise mention.error(f"classes include each other: {cycle}")
         if len(chain) >= limits.INCLUDE_DEPTH:
-            raise _error(f"classes inherit deeper than {limits.INCLUDE_DEPTH} levels", owner, place)
-        if len(self.entities) >= limits.FILES:
-            raise _error(f"the node has more than {limits.FILES:,} classes", owner, place)
+            raise mention.error(f"classes inherit deeper than {limits.INCLUDE_DEPTH} levels")
+        if len(self.definitions) >= limits.FILES:
+            raise mention.error(f"the node has more than {limits.FILES:,} classes")
         chain = (*chain, name)
-        entity = self._find(name, chain)
-        if entity is None:
-            self._absent(name, written, owner, place)
+        definition = self._find(name, chain)
+        if definition is None:
+            self._absent(name, mention)
             return
         # In salt-formulas' reclass, `~x` in a class reaches only that class's own ancestors.
-        inherited = applications if self.settings.kapicorp else {}
-        if self._trace and entity.file:
-            why, detail = ("class", name) if isinstance(place, int) else ("mapping", place)
-            with self._trace.loading(entity.file, why, detail, owner.line("classes", place)):
-                self._descend(entity, name, chain, inherited)
+        inherited = present if self.settings.kapicorp else {}
+        if self._trace and definition.file:
+            why, detail = ("mapping", mention.mapping) if mention.mapping else ("class", name)
+            with self._trace.loading(definition.file, why, detail, mention.line):
+                self._descend(definition, name, chain, inherited)
         else:
-            self._descend(entity, name, chain, inherited)
-        if inherited is not applications:
-            applications.update(inherited)
+            self._descend(definition, name, chain, inherited)
+        if inherited is not present:
+            present.update(inherited)
         self.loaded[name] = None
 
-    def _find(self, name: str, chain: Chain) -> Entity | None:
+    def _find(self, name: str, chain: Chain) -> Definition | None:
         self._sought.add(name)
         try:
-            entity = self._storage.find_class(name)
+            definition = self._storage.find_class(name)
         except PillarError as error:
             self._chains[error.file] = chain
             raise
-        if entity:
-            self._chains[entity.file] = chain
-        return entity
+        if definition:
+            self._chains[definition.file] = chain
+        return definition
 
-    def _absent(self, name: str, written: str, owner: Entity, place: int | str) -> None:
+    def _absent(self, name: str, mention: _Mention) -> None:
+        written, file = mention.written, mention.owner.file
         if " " in written or "/" in written:
             cause = f"class {written!r} has a space or a '/' in its name. Write a.b for a/b.yml"
-            raise _error(cause, owner, place)
+            raise mention.error(cause)
         ignored = self.settings.may_be_absent(name)
         shown = repr(name) if name == written else f"{written!r}, here {name!r},"
-        if self._trace and owner.file:
-            line = owner.line("classes", place)
-            self._trace.misses.append(Miss(name, owner.file, line, ignored, name != written))
+        if self._trace and file:
+            self._trace.misses.append(Miss(name, file, mention.line, ignored, name != written))
         if not ignored:
             classes = self._storage.classes
             advice = suggestion(name, classes.paths())
-            raise _error(f"class {shown} has no file below {classes.root}.{advice}", owner, place)
+            raise mention.error(f"class {shown} has no file below {classes.root}.{advice}")
         if self.settings.ignore_class_notfound_warning and not self._quiet:
             log.warning("class %s has no file, and is skipped for node %s", shown, self.name)
 
-    def _absolute(self, relative: str, name: str, entity: Entity) -> str:
+    def _absolute(self, relative: str, name: str, definition: Definition) -> str:
         """Each leading dot drops one part of the name of the class that is being read."""
         rest = relative.lstrip(".")
         parts, dots = name.split("."), len(relative) - len(rest)
         usual = ".".join((*parts[:-dots], rest))
-        if not (entity.file or "").endswith(("/init.yml", "/init.yaml")):
+        if not (definition.file or "").endswith(("/init.yml", "/init.yaml")):
             return usual
         # reclass's manual has `.d` in c/init.yml mean c.d, while its code has it mean d.
         beside = ".".join((*[*parts, "init"][:-dots], rest))
         self._sought.update((usual, beside))
         find = self._storage.classes.find
-        if self._trace and entity.file and usual != beside and find(usual) and find(beside):
+        if self._trace and definition.file and usual != beside and find(usual) and find(beside):
             message = f"{relative} means the class {usual}, although {beside} exists"
-            line = entity.line("classes", entity.classes.index(relative))
-            self._trace.quirks.append(Quirk("relative class", message, entity.file, line))
+            line = definition.line("classes", definition.classes.index(relative))
+            self._trace.quirks.append(Quirk("relative class", message, definition.file, line))
         return beside if not find(usual) and find(beside) else usual
 
-    def _resolve_name(self, written: str, owner: Entity, place: int | str, start: int) -> str:
+    def _resolve_name(self, mention: _Mention, start: int) -> str:
         """Resolve the references in a class name from the parameters that precede it."""
-        key = ("classes", place) if isinstance(place, int) else ("class_mappings",)
-        expression = parse_text(written, owner.file, key, self.settings.notation)
+        key = ("class_mappings",) if mention.mapping else ("classes", mention.position)
+        expression = parse_text(mention.written, mention.owner.file, key, self.settings.notation)
         # Each scope is tried in turn: salt-formulas' reclass looks at the ancestors of the class
         # first, then at what the node's earlier classes gave. Mapped classes precede `_reclass_`.
-        scopes = [self.entities, self._given + self.entities]
+        scopes = [self.definitions, self._given + self.definitions]
         if start and not self.settings.kapicorp:
-            scopes[:0] = self.entities[start:], self.entities[: self._branch_start]
+            scopes[:0] = self.definitions[start:], self.definitions[: self._branch_start]
         for scope in scopes:
-            whole = scope is self.entities
+            whole = scope is self.definitions
             parameters = self.parameters() if whole else self._merge({}, scope, "parameters")
             resolver = MergingResolver(parameters, self.settings, quiet=True)
             try:
@@ -230,45 +238,37 @@ class Lineage:
                 missing = error
                 continue
             if isinstance(value, (dict, list)):
-                raise _error(f"class {written!r} resolves to a mapping or a list", owner, place)
+                raise mention.error(f"class {mention.written!r} resolves to a mapping or a list")
             return str(value)
         cause = f"{missing.cause} A class name sees only the parameters of the classes before it."
         raise PillarError(cause, missing.file, missing.line)
 
-    def _merge(
-        self, merged: dict[str, Any], entities: Iterable[Entity], section: str
-    ) -> dict[str, Any]:
+    def _merge(self, merged: Tree, definitions: Iterable[Definition], section: str) -> Tree:
         notation, key = self.settings.notation, (section,)
-        for entity in entities:
-            if layer := getattr(entity, section):
-                merged = merge(merged, layer, entity.file, key, notation)
+        for definition in definitions:
+            if layer := getattr(definition, section):
+                merged = merge(merged, layer, definition.file, key, notation)
         return merged
 
     def _earlier_layer(self, error: ClashError) -> str:
         found = ""
-        for entity in self.entities:
-            if entity.file == error.file:
+        for definition in self.definitions:
+            if definition.file == error.file:
                 break
-            if line := lines_of(entity.file, self.settings.notation).get(error.key):
-                found = f" The earlier value is at {entity.file}:{line}."
+            if line := lines_of(definition.file, self.settings.notation).get(error.key):
+                found = f" The earlier value is at {definition.file}:{line}."
         return found
 
-    def _note_quirks(self, trace: Trace, entity: Entity, chain: Chain, present: OrderedSet) -> None:
+    def _note_quirks(self, trace: Trace, own: Definition, chain: Chain, kept: OrderedSet) -> None:
         def note(kind: str, message: str, key: str) -> None:
-            trace.quirks.append(Quirk(kind, message, entity.file or "", entity.line(key)))
+            trace.quirks.append(Quirk(kind, message, own.file or "", own.line(key)))
 
-        if chain and entity.environment:
+        if chain and own.environment:
             note("class environment", "environment has no effect in a class", "environment")
-        for key in entity.other_keys:
+        for key in own.other_keys:
             if advice := suggestion(key, SECTIONS):
                 note("ignored key", f"the key {key} is ignored.{advice}", key)
-        for name in entity.removed_applications:
-            if name not in present and name in self.applications:
+        for name in own.removed_applications:
+            if name not in kept and name in self.applications:
                 message = f"~{name} removes nothing: it reaches only this class's own ancestors"
                 note("kept application", message, "applications")
-
-
-def _error(cause: str, owner: Entity, place: int | str) -> PillarError:
-    if isinstance(place, str):
-        return PillarError(f"class mapping {place!r}: {cause}")
-    return PillarError(cause, owner.file, owner.line("classes", place))

@@ -10,8 +10,8 @@ from saltern.common.environments import PLACEHOLDER
 from saltern.errors import SalternError
 from saltern.pillar.errors import PillarError
 from saltern.pillar.reclass.adapter import open_inventory, settings_of, top
-from saltern.pillar.reclass.errors import UnknownNodeError
 from saltern.pillar.reclass.lineage import Lineage
+from saltern.pillar.reclass.storage import UnknownNodeError
 from saltern.pillar.request import Request
 
 log = logging.getLogger(__name__)

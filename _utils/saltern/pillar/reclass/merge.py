@@ -20,7 +20,7 @@ from saltern.pillar.references.resolver import (
     UnresolvedError,
 )
 from saltern.pillar.sources import files
-from saltern.pillar.tracing.trace import Key, Quirk, Trace
+from saltern.pillar.tracing.trace import Key, Quirk
 from saltern.pillar.yaml import parsing
 
 log = logging.getLogger(__name__)
@@ -65,15 +65,8 @@ class Borrowed(Lazy):
 class MergingResolver(Resolver):
     """A resolver that can fold layers. A quiet one logs no warnings."""
 
-    def __init__(
-        self,
-        root: dict[str, Any],
-        settings: Settings,
-        trace: Trace | None = None,
-        *,
-        quiet: bool = False,
-    ) -> None:
-        super().__init__(root, settings.notation.syntax, trace)
+    def __init__(self, root: dict[str, Any], settings: Settings, *, quiet: bool) -> None:
+        super().__init__(root, settings.notation.syntax)
         self.settings, self._quiet = settings, quiet
 
     def overwritten(self, missing: MissingKeyError, key: Key) -> None:

@@ -17,12 +17,12 @@ def record(trace: Trace, lineage: Lineage, resolver: MergingResolver) -> None:
     """Replay the merge. The resolver tells whether a reference merges or replaces."""
     notation = lineage.settings.notation
     merged: dict[str, Any] = {}
-    for entity in lineage.entities:
-        if entity is not lineage.incoming:
-            lines = lines_of(entity.file, notation)
-            replay = _Replay(trace, resolver, entity.file or AUTOMATIC, lines)
-            replay.mapping(merged, entity.parameters, ())
-        merged = merge(merged, entity.parameters, entity.file, ("parameters",), notation)
+    for definition in lineage.definitions:
+        if definition is not lineage.incoming:
+            lines = lines_of(definition.file, notation)
+            replay = _Replay(trace, resolver, definition.file or AUTOMATIC, lines)
+            replay.mapping(merged, definition.parameters, ())
+        merged = merge(merged, definition.parameters, definition.file, ("parameters",), notation)
 
 
 class _Replay:

@@ -1,19 +1,26 @@
 """The options of an inventory, from a Salt config or from the command line."""
 
 import dataclasses
+import fnmatch
 import functools
 import os
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from saltern.pillar.reclass.errors import ConfigError
+from saltern.common.environments import PLACEHOLDER
+from saltern.pillar.errors import PillarError
 from saltern.pillar.references.syntax import Syntax
 
 FLAVORS = ("salt-formulas", "kapicorp")
 _WORDS = {"true": True, "yes": True, "on": True, "1": True}
 _WORDS |= {"false": False, "no": False, "off": False, "0": False}
+
+
+class ConfigError(PillarError):
+    """An option has a value that cannot work."""
 
 
 @dataclass(frozen=True)
@@ -99,9 +106,30 @@ class Settings:
             raise ConfigError(f"nodes ({nodes}) and classes ({classes}) must not overlap")
         return nodes, classes
 
+    @property
+    def follows_branches(self) -> bool:
+        return any(PLACEHOLDER in folder for folder in self.folders)
+
     def may_be_absent(self, name: str) -> bool:
         patterns = self.ignore_class_notfound_regexp or ("",)
         return self.ignore_class_notfound and any(re.match(each, name) for each in patterns)
+
+    def mapped_classes(self, subject: str) -> dict[str, str]:
+        """Each class for a node of this name or path, in order, with the mapping that gave it."""
+        classes: dict[str, str] = {}
+        for mapping, pattern, names in self._mappings:
+            if not (found := pattern.search(subject)):
+                continue
+            try:
+                for name in names:
+                    classes.setdefault(found.expand(name) if mapping[0] == "/" else name, mapping)
+            except (re.error, IndexError) as error:
+                raise ConfigError(f"class mapping {mapping!r}: {error}") from None
+        return classes
+
+    @functools.cached_property
+    def _mappings(self) -> list[tuple[str, re.Pattern[str], list[str]]]:
+        return [(mapping, *_parse_mapping(mapping)) for mapping in self.class_mappings]
 
 
 _DEFAULTS: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(Settings)}
@@ -121,6 +149,20 @@ def _typed(name: str, value: Any) -> Any:
     if isinstance(value, (dict, list)):
         raise ConfigError(f"the reclass option {name} must be a string")
     return default if value is False or value == "" else str(value)
+
+
+def _parse_mapping(mapping: str) -> tuple[re.Pattern[str], list[str]]:
+    words = shlex.shlex(mapping, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if is_regex := mapping.startswith("/"):
+        # Slashes work like double quotes, so a pattern may hold spaces and backslashes.
+        words.quotes, words.escapedquotes = "/'\"", '/"'
+    try:
+        pattern, *names = words
+        return re.compile(pattern if is_regex else rf"\A{fnmatch.translate(pattern)}"), names
+    except (ValueError, re.error) as error:
+        cause = f"class mapping {mapping!r} must be '<glob> class...' or '/<regex>/ class...'"
+        raise ConfigError(f"{cause}: {error}") from None
 
 
 @functools.lru_cache(maxsize=32)

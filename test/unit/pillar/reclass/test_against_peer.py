@@ -2,9 +2,9 @@
 
 import random
 
-from saltern.pillar import PillarError
-from saltern.pillar.reclass.inventory import Inventory
-from saltern.pillar.reclass.settings import Settings
+import pytest
+
+from saltern.pillar import PillarError, Request, reclass
 from support import write_tree
 from support.reclass_peer import ask_peer, random_inventory
 
@@ -14,12 +14,14 @@ FIELDS = ("classes", "applications", "parameters", "exports", "environment")
 
 def ours(name, options):
     try:
-        node = Inventory(Settings.parse(options | {"flavor": "kapicorp"})).node(name)
+        request = Request(name, {}, {}, {})
+        node = reclass.open_inventory(request, options | {"flavor": "kapicorp"}).node(name)
     except PillarError as error:
         return str(error)
     return {field: getattr(node, field) for field in FIELDS}
 
 
+@pytest.mark.one_salt
 def test_random_inventories(tmp_path):
     jobs = []
     for seed in SEEDS:

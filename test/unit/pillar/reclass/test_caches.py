@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from saltern.pillar import PillarError, Request, reclass
-from saltern.pillar.reclass import exports, index
+from saltern.pillar.reclass import exports, storage
 
 pytestmark = pytest.mark.usefixtures("settled")
 
@@ -28,9 +28,9 @@ def examined(monkeypatch):
     return names
 
 
-@pytest.mark.parametrize("patrol", [1, 512])
-def test_edited_added_moved_and_removed_files(site, monkeypatch, patrol):
-    monkeypatch.setattr(index, "PATROL", patrol)
+@pytest.mark.parametrize("limit", [1, 512])
+def test_edited_added_moved_and_removed_files(site, monkeypatch, limit):
+    monkeypatch.setattr(storage, "FOLDERS_PER_COMPILE", limit)
     site.write({f"classes/{name}/x.yml": "" for name in "cdefg"}, n="classes: [g.a]")
     options, folder = {"ignore_class_notfound": True}, site.root / "classes/g"
     assert site.parameters(**options) == {}

@@ -17,6 +17,8 @@ from support import REPO, fleet
 from support.manual import examples
 from support.reclass_peer import run_peer
 
+pytestmark = pytest.mark.one_salt
+
 
 @pytest.fixture
 def run(tmp_path):

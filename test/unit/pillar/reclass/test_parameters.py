@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from saltern.pillar import PillarError
-from saltern.pillar.reclass import entity
+from saltern.pillar.reclass import definition
 from saltern.pillar.tracing import trace
 
 
@@ -84,6 +84,7 @@ def test_cycles(site, layers):
         site.layers(*layers).pillar()
 
 
+@pytest.mark.one_salt
 @pytest.mark.parametrize(
     ("first", "shape"), [("[x, x, x, x]", "'@'"), ("{a: x}", "{a: '@', b: '@'}"), ("xxxx", "'@@'")]
 )
@@ -135,9 +136,9 @@ def test_the_quick_parser_reads_what_pyyaml_reads(pairs):
         expected = yaml.safe_load(text)
     except yaml.YAMLError:
         with pytest.raises(PillarError):
-            entity._parse(text, "file")
+            definition._load_yaml(text, "file")
     else:
-        assert repr(entity._parse(text, "file")) == repr(expected)
+        assert repr(definition._load_yaml(text, "file")) == repr(expected)
 
 
 def test_the_trace(site):

@@ -6,17 +6,13 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-# Salt leaves this module empty if its YAML loader, which simple_yaml uses, is imported before it.
-import salt.utils.yaml  # noqa: F401
-
 from saltern.pillar.errors import PillarError, key_name
 from saltern.pillar.jinja import source_lines
 from saltern.pillar.reclass import query
-from saltern.pillar.reclass.errors import NotFoundError
 from saltern.pillar.reclass.merge import Verbatim, interpret
 from saltern.pillar.reclass.settings import Notation
 from saltern.pillar.references.resolver import UNFINISHED, Expression, OpenDict, OpenList
-from saltern.pillar.sources import files, limits
+from saltern.pillar.sources import limits
 from saltern.pillar.sources.cache import Cache
 from saltern.pillar.tracing.trace import Key
 from saltern.pillar.yaml import line_parser, parsing
@@ -28,7 +24,7 @@ _NOT_AS_IN_SALT = re.compile(r"0(?<![\w.]0)[0-9_]|-(?<=[0-9]{4}-)[0-9]|!(?<!\w!)
 
 
 @dataclass(frozen=True, eq=False)
-class Entity:
+class Definition:
     """What a file says. Many nodes share it, so nothing in it may ever change."""
 
     file: str | None = None
@@ -45,19 +41,16 @@ class Entity:
         return source_lines.in_file(self.file, key)
 
 
-_entities: Cache[tuple[str, Notation, Entity]] = Cache(18)
+_definitions: Cache[tuple[str, Notation, Definition]] = Cache(18)
 
 
-def load(file: str, notation: Notation) -> Entity:
-    text = files.read(file)
-    if text is None:
-        raise NotFoundError("is not a file, or is a link to nothing", file)
-    known = _entities.get(file)
+def parse(text: str, file: str, notation: Notation) -> Definition:
+    known = _definitions.get(file)
     if known and known[0] == text and (known[1] is notation or known[1] == notation):
         return known[2]
-    entity = _Reader(file, notation).entity(text)
-    _entities.put(file, (text, notation, entity), 1000 + 10 * len(text))
-    return entity
+    definition = _Reader(file, notation).definition(text)
+    _definitions.put(file, (text, notation, definition), 1000 + 10 * len(text))
+    return definition
 
 
 def parse_text(text: str, file: str | None, key: Key, notation: Notation) -> Expression | str:
@@ -76,7 +69,7 @@ def parse_text(text: str, file: str | None, key: Key, notation: Notation) -> Exp
     return Expression(text, parts, file, key)
 
 
-def _parse(text: str, file: str) -> Any:
+def _load_yaml(text: str, file: str) -> Any:
     if len(text) <= limits.VALUES and not _NOT_AS_IN_SALT.search(text):
         with contextlib.suppress(line_parser.NotSimpleError):
             return line_parser.parse(text.removeprefix("---\n"))
@@ -88,10 +81,9 @@ class _Reader:
         self.file, self.notation = file, notation
         self.prefixes = notation.override, notation.constant
 
-    def entity(self, text: str) -> Entity:
-        data = _parse(text, self.file)
-        if data is None:
-            data = {}
+    def definition(self, text: str) -> Definition:
+        data = _load_yaml(text, self.file)
+        data = {} if data is None else data
         if not isinstance(data, dict):
             raise PillarError(f"must be a mapping with {', '.join(SECTIONS)}", self.file, 1)
         applications: dict[str, None] = {}
@@ -102,10 +94,9 @@ class _Reader:
                 applications.pop(name[1:], None)
             else:
                 applications[name] = None
-        environment = data.get("environment")
-        if isinstance(environment, (dict, list)):
+        if isinstance(environment := data.get("environment"), (dict, list)):
             raise self._error("environment must be a name", "environment")
-        return Entity(
+        return Definition(
             self.file,
             hash(text),
             self._names(data, "classes"),
