@@ -4,6 +4,8 @@ Whatever those states call must be in this one file: in the run that first syncs
 finds no second new file.
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 from saltern.bootstrap import packages
@@ -37,7 +39,9 @@ def master_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
         {%- set master = salt['saltern.master_settings'](settings) %}
     """
-    return library.for_master(settings, __opts__)
+    from saltern.bootstrap import master_config
+
+    return master_config.derive(settings, __opts__)
 
 
 def version_pattern(version: str | int) -> str:

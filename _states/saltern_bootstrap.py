@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from saltern.bootstrap import own_key, states, upgrade
+from saltern.bootstrap import config_check, outcome, services
 from saltern.platforms import declare
 
 declare("unix")
@@ -32,7 +32,7 @@ def config(name: str, options: dict[str, Any], user: str, mode: str = "0640") ->
             name, contents=text, user=user, mode=mode, makedirs=True, show_changes=False
         )
 
-    return states.config(name, options, write, test=__opts__["test"])
+    return config_check.managed(name, options, write, test=__opts__["test"])
 
 
 def deployed(name: str, options: dict[str, Any]) -> dict[str, Any]:
@@ -44,7 +44,9 @@ def deployed(name: str, options: dict[str, Any]) -> dict[str, Any]:
           saltern.deployed:
             - options: {user: salt, saltern.remote: /srv/salt}
     """
-    return states.deployed(name, options, test=__opts__["test"])
+    from saltern.bootstrap import deployment
+
+    return deployment.deployed(name, options, test=__opts__["test"])
 
 
 def refreshed(name: str, force: bool = False) -> dict[str, Any]:
@@ -55,7 +57,9 @@ def refreshed(name: str, force: bool = False) -> dict[str, Any]:
         /etc/salt/master:
           saltern.refreshed
     """
-    return states.refreshed(name, Path(name), force=force, test=__opts__["test"])
+    from saltern.bootstrap import deployment
+
+    return deployment.refreshed(name, Path(name), force=force, test=__opts__["test"])
 
 
 def own_key_accepted(name: str) -> dict[str, Any]:
@@ -66,6 +70,8 @@ def own_key_accepted(name: str) -> dict[str, Any]:
         /etc/salt:
           saltern.own_key_accepted
     """
+    from saltern.bootstrap import own_key
+
     return own_key.accepted(Path(name), __opts__, test=__opts__["test"])
 
 
@@ -78,7 +84,7 @@ def pinned(name: str) -> dict[str, Any]:
           saltern.pinned
     """
     installed = __salt__["pkg.list_pkgs"]()
-    return upgrade.pinned(name, installed, __grains__["os_family"], test=__opts__["test"])
+    return services.pinned(name, installed, __grains__["os_family"], test=__opts__["test"])
 
 
 def after_the_run(name: str, enabled: bool = True, control: str = "systemctl") -> dict[str, Any]:
@@ -94,8 +100,8 @@ def after_the_run(name: str, enabled: bool = True, control: str = "systemctl") -
               - saltern: salt_minion_config
     """
     if enabled:
-        return states.outcome(name, f"{name} needs no restart")
-    return states.after_the_run(name, "stop", control, test=__opts__["test"])
+        return outcome(name, f"{name} needs no restart")
+    return services.after_the_run(name, "stop", control, test=__opts__["test"])
 
 
 def mod_watch(
@@ -109,5 +115,5 @@ def mod_watch(
           - saltern: salt_minion_config
     """
     if sfun != "after_the_run" or not enabled:
-        return states.outcome(name, "Nothing to restart")
-    return states.after_the_run(name, "restart", control, test=__opts__["test"])
+        return outcome(name, "Nothing to restart")
+    return services.after_the_run(name, "restart", control, test=__opts__["test"])

@@ -1,11 +1,13 @@
 """Keys that sign a package repository, trusted by their fingerprints."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any
 
 from salt.exceptions import MinionError
 
-from saltern.bootstrap import packages
+from saltern.bootstrap import failure, outcome, packages
 from saltern.common import disk
 from saltern.errors import SalternError
 from saltern.platforms import declare
@@ -26,14 +28,13 @@ def present(name: str, source: str, fingerprint: str | list[str]) -> dict[str, A
             - source: https://packages.example.com/key.asc
             - fingerprint: 10857FFDD3F91EAE577A21D664CBBC8173D76B3F
     """
-    ret = {"name": name, "result": True, "changes": {}, "comment": f"{name} holds the right keys"}
     try:
         wanted = packages.fingerprints(fingerprint)
         if packages.holds_exactly(Path(name), wanted):
-            return ret
+            return outcome(name, f"{name} holds the right keys")
         changes = {"fingerprints": sorted(wanted)}
         if __opts__["test"]:
-            return ret | {"result": None, "changes": changes, "comment": f"Would fetch {name}"}
+            return outcome(name, f"Would fetch {name}", changes, test=True)
         download = __salt__["cp.cache_file"](source, __env__)
         if not download:
             raise SalternError("the source was not found")
@@ -41,5 +42,5 @@ def present(name: str, source: str, fingerprint: str | list[str]) -> dict[str, A
         Path(name).parent.mkdir(mode=0o755, parents=True, exist_ok=True)
         disk.write_atomically(Path(name), keys, mode=0o644)
     except (SalternError, MinionError, OSError) as error:
-        return ret | {"result": False, "comment": f"Cannot fetch {name}: {error}"}
-    return ret | {"changes": changes}
+        return failure(name, f"Cannot fetch {name}: {error}")
+    return outcome(name, f"{name} holds the right keys", changes)

@@ -1,4 +1,4 @@
-# For masters and minions alike. states/salt/defaults.yaml has every key and its default.
+# For masters and minions alike. Set here only what differs from states/salt/defaults.yaml.
 salt:
-  # A major version, or an exact one such as '3008.4'. Keep the quotes.
-  version: '3008'
+  # A major version, or an exact one. Keep the quotes.
+  # version: '3008.4'

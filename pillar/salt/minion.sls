@@ -1,9 +1,8 @@
-salt:
-  minion:
-    # Any minion option.
-    config:
-      # master: salt.example.org
-      # master: [salt1.example.org, salt2.example.org]
+# salt:
+#   minion:
+#     # Any minion option.
+#     config:
+#       master: [salt1.example.org, salt2.example.org]
 
 # Salt reads a minion's schedule straight from pillar.
 # schedule:

@@ -1,63 +1,70 @@
-"""Whether Salt could start on a changed config file."""
+"""Change a daemon's config file, but only to one that Salt could start on."""
 
 import contextlib
 import os
-import pwd
 import shutil
-import socket
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import salt.config
+import salt.utils.user
+import salt.utils.verify
 
+from saltern.bootstrap import failure
 from saltern.common import config_files, isolated
-from saltern.deploy import code
-from saltern.deploy.site import Site
+from saltern.compat.config import has_wrong_type
 from saltern.errors import SalternError
 
 TRANSPORTS = ("zeromq", "tcp", "ws", "detect")
 PORTS = ("ret_port", "publish_port", "master_port")
 
 
-def daemon_of(path: Path) -> str:
-    if path.parent.name not in ("master.d", "minion.d", "proxy.d"):
-        raise SalternError(f"{path} is not in master.d, minion.d or proxy.d")
-    return path.parent.stem
+def managed(
+    name: str, options: Mapping[str, Any], write: Callable[[str], dict[str, Any]], *, test: bool
+) -> dict[str, Any]:
+    """Check the options, then let `write`, which is `file.managed`, put their text in place."""
+    path = Path(name)
+    old = config_files.read_file(path)
+    keys = [key for key in {**old, **options} if old.get(key, ...) != options.get(key, ...)]
+    # In a dry run, the package that brings the user may be yet to come.
+    if keys and not (test and _lacks_user(options)):
+        try:
+            with checked(path, options) as conf_file:
+                if conf_file.name == "master":
+                    from saltern.bootstrap import deployment
+
+                    deployment.require_sources(conf_file, options)
+        except SalternError as error:
+            return failure(name, f"{name} stays as it is. The new config is refused: {error}")
+    result = write(config_files.render(options))
+    if result["changes"] and keys:
+        result["changes"] = {"options": sorted(map(str, keys))}
+    if path.parent.name == "master.d" and (rivals := _rival_roots(path)):
+        result.setdefault("warnings", []).extend(rivals)
+    return result
 
 
 @contextlib.contextmanager
-def candidate(path: Path, options: Mapping[str, Any]) -> Iterator[Path]:
-    """Yield the main file of a private config that equals the real one but for this file."""
-    config_dir, daemon = path.parent.parent, daemon_of(path)
+def checked(path: Path, options: Mapping[str, Any]) -> Iterator[Path]:
+    """Try a private config that equals the real one but for this file, and yield its main file."""
+    if path.parent.name not in ("master.d", "minion.d", "proxy.d"):
+        raise SalternError(f"{path} is not in master.d, minion.d or proxy.d")
+    if _lacks_user(options):
+        raise SalternError(f"user: there is no user {options['user']!r}")
     with tempfile.TemporaryDirectory(prefix="saltern-") as scratch:
-        for real, copy in (
-            (config_dir, Path(scratch)),
-            (path.parent, Path(scratch, f"{daemon}.d")),
-        ):
-            copy.mkdir(exist_ok=True)
-            for entry in real.glob("*"):
-                if entry not in (path, path.parent):
-                    (copy / entry.name).symlink_to(entry)
-        changed = Path(scratch, f"{daemon}.d", path.name)
+        changed = Path(scratch, path.parent.name, path.name)
+        changed.parent.mkdir()
+        for entry in {*path.parents[1].glob("*"), *path.parent.glob("*")} - {path, path.parent}:
+            Path(scratch, entry.relative_to(path.parents[1])).symlink_to(entry)
         changed.write_text(config_files.render(options), encoding="utf-8")
-        if os.geteuid() == 0 and user_exists(options.get("user")):
+        if "user" in options and os.geteuid() == 0:
             for entry in (Path(scratch), changed.parent, changed):
                 shutil.chown(entry, options["user"])
-        yield Path(scratch, daemon)
-
-
-def check(path: Path, options: Mapping[str, Any]) -> None:
-    """Raise unless Salt could start with these options in that file."""
-    if "user" in options and not user_exists(options["user"]):
-        raise SalternError(f"user: there is no user {options['user']!r}")
-    with candidate(path, options) as conf_file:
+        conf_file = Path(scratch, path.parent.stem)
         isolated.call(try_loading, str(conf_file), list(options))
-        site = Site.of(options)
-        selected = daemon_of(path) == "master" and code.selected(site)
-        if selected and (lost := code.lost_with(site.code / selected, str(conf_file))):
-            raise SalternError(f"{' and '.join(lost)} would not load")
+        yield conf_file
 
 
 def try_loading(conf_file: str, keys: list[str]) -> None:
@@ -67,9 +74,7 @@ def try_loading(conf_file: str, keys: list[str]) -> None:
     defaults = salt.config.DEFAULT_MASTER_OPTS if is_master else salt.config.DEFAULT_MINION_OPTS
     written = config_files.read(Path(conf_file).parent, daemon)
     for key in keys:
-        if written[key] != defaults.get(key) and not salt.config._validate_opts(
-            {key: written[key]}
-        ):
+        if written[key] != defaults.get(key) and has_wrong_type(key, written[key]):
             raise SalternError(f"{key}: Salt does not take this {type(written[key]).__name__} here")
     try:
         opts = getattr(salt.config, f"{daemon}_config")(conf_file)
@@ -80,22 +85,19 @@ def try_loading(conf_file: str, keys: list[str]) -> None:
     for key in PORTS:
         if key in keys and not 0 < int(opts[key]) < 2**16:
             raise SalternError(f"{key}: not a port number")
-    if is_master and not _can_bind(opts["interface"]):
+    if is_master and not salt.utils.verify.verify_socket(opts["interface"].strip("[]"), 0, 0):
         raise SalternError("interface: this machine has no such address")
 
 
-def user_exists(name: object) -> bool:
-    try:
-        pwd.getpwnam(str(name))
-    except KeyError:
-        return False
-    return True
+def _lacks_user(options: Mapping[str, Any]) -> bool:
+    return "user" in options and salt.utils.user.get_uid(str(options["user"])) is None
 
 
-def _can_bind(address: str) -> bool:
-    try:
-        with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
-            probe.bind((address.strip("[]"), 0))
-    except OSError:
-        return False
-    return True
+def _rival_roots(path: Path) -> list[str]:
+    return [
+        f"{other} sets {kind} too, which clashes with roots.conf: move it to salt:master:config"
+        for other in config_files.files_of(path.parent.parent, "master")
+        if other not in (path, path.with_name("roots.conf"))
+        for kind in ("file_roots", "pillar_roots")
+        if kind in config_files.read_file(other)
+    ]

@@ -7,8 +7,8 @@ from typing import Any
 
 import salt.utils.dictupdate
 
-from saltern.bootstrap import clone
-from saltern.common import config_files
+from saltern.bootstrap.settings import find_clone
+from saltern.common import config_files, git
 from saltern.common.environments import PLACEHOLDER
 from saltern.deploy import bus
 from saltern.deploy.site import BASE, ENVS, ROOT_LINKS, Site
@@ -26,8 +26,9 @@ _SECRETS = {
 }
 
 
-def derive(master: Mapping[str, Any], config_dir: Path, opts: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the settings with `config` complete, and `roots`, `secrets` and `own_minion`."""
+def derive(settings: Mapping[str, Any], opts: Mapping[str, Any]) -> dict[str, Any]:
+    """The `master` section with `config` complete, and `roots`, `secrets` and `own_minion`."""
+    master, config_dir = settings["master"], Path(settings["config_dir"])
     current = config_files.read(config_dir, "master")
     site = Site(Path(master["envs"]))
     config = _relocated(master["config"], site)
@@ -76,12 +77,14 @@ def _remote(
     master: Mapping[str, Any], current: Mapping[str, Any], opts: Mapping[str, Any]
 ) -> dict[str, Any]:
     repo = master["repo"]
-    found = master["clone"] or clone.find(opts, current.get("saltern.clone"))
-    url, base_branch = repo["url"] or (found and clone.origin(Path(found))), repo["base_branch"]
+    found = master["clone"] or find_clone(opts, current.get("saltern.clone"))
+    url = repo["url"] or (found and _ask_clone(found, "remote", "get-url", "origin"))
+    base_branch = repo["base_branch"]
     if not url and found:
         # Here the "default branch" is whatever is checked out, which must not move production.
         url = found
-        base_branch = base_branch or current.get("saltern.base_branch") or clone.branch(Path(found))
+        checked_out = _ask_clone(found, "symbolic-ref", "--short", "HEAD")
+        base_branch = base_branch or current.get("saltern.base_branch") or checked_out
     url = url or current.get("saltern.remote")
     if not url:
         raise SalternError("no clone in /srv/salt: set salt:master:repo:url or salt:master:clone")
@@ -94,6 +97,14 @@ def _remote(
         "token_user": repo["user"],
         "ca_file": repo["ca_file"],
     }
+
+
+def _ask_clone(clone: Path | str, *question: str) -> str | None:
+    try:
+        with git.trusting_any_owner() as env:
+            return git.run("-C", clone, *question, env=env).strip()
+    except git.GitError:
+        return None
 
 
 def _roots(site: Site, kind: str, more: Any) -> dict[str, list[str]]:

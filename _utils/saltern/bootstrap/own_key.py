@@ -9,7 +9,7 @@ import salt.syspaths
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from saltern.bootstrap.states import failure, outcome
+from saltern.bootstrap import failure, outcome
 from saltern.common import config_files, disk
 
 PEM = serialization.Encoding.PEM

@@ -4,8 +4,6 @@ import codecs
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from saltern.errors import SalternError
@@ -45,35 +43,23 @@ def fingerprints(setting: object) -> set[str]:
 
 def holds_exactly(path: Path, wanted: set[str]) -> bool:
     """Whether the file holds these keys and no other."""
-    if not path.is_file():
-        return False
-    with _keyring(path.read_bytes()) as home:
-        return _primaries(home) == wanted
+    with tempfile.TemporaryDirectory() as home:
+        return path.is_file() and _import(home, path.read_bytes()) == wanted
 
 
 def extract(download: bytes, wanted: set[str]) -> str:
     """The wanted keys alone, ASCII-armoured. Whatever came with them is not to be trusted."""
-    with _keyring(download) as home:
-        found = _primaries(home)
-        if missing := wanted - found:
-            raise SalternError(
-                f"no key has the fingerprint {_listed(missing)}; found {_listed(found)}"
-            )
+    with tempfile.TemporaryDirectory() as home:
+        found = _import(home, download)
+        if not wanted <= found:
+            missing, others = ", ".join(sorted(wanted - found)), ", ".join(sorted(found))
+            raise SalternError(f"no key has the fingerprint {missing}; found {others or 'no key'}")
         return _gpg(home, "--armor", "--export", *sorted(wanted))
 
 
-def _listed(keys: Iterable[str]) -> str:
-    return ", ".join(sorted(keys)) or "no key"
-
-
-@contextmanager
-def _keyring(keys: bytes) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as home:
-        _gpg(home, "--import", stdin=keys.removeprefix(codecs.BOM_UTF8))
-        yield home
-
-
-def _primaries(home: str) -> set[str]:
+def _import(home: str, keys: bytes) -> set[str]:
+    """Return the fingerprints of the primary keys."""
+    _gpg(home, "--import", stdin=keys.removeprefix(codecs.BOM_UTF8))
     listing = _gpg(home, "--with-colons", "--list-keys")
     return set(re.findall(r"^pub:.*\nfpr:+(\w+):", listing, re.MULTILINE))
 

@@ -1,5 +1,7 @@
 """The settings of states/salt: defaults, the OS family's, pillar, then the machine's own."""
 
+from __future__ import annotations
+
 import copy
 import os
 from collections.abc import Mapping
@@ -8,12 +10,12 @@ from typing import Any
 
 import salt.utils.dictupdate
 
-from saltern.bootstrap import clone, master_config
 from saltern.common.options import option
 from saltern.errors import SalternError, suggestion
 
 # Below this the administrator chooses the keys.
 _OPEN = "config"
+_USUAL_CLONES = ("/srv/salt/master", "/srv/salt")
 
 
 def layer(
@@ -37,9 +39,13 @@ def layer(
     return settings
 
 
-def for_master(settings: Mapping[str, Any], opts: Mapping[str, Any]) -> dict[str, Any]:
-    """The `master` section, with the config files and secrets that it comes to."""
-    return master_config.derive(settings["master"], Path(settings["config_dir"]), opts)
+def find_clone(opts: Mapping[str, Any], known: str | None = None) -> Path | None:
+    """The clone that a masterless run reads from, the known one, or one in a usual place."""
+    roots = opts["file_roots"].get("base", []) if opts.get("file_client") == "local" else []
+    for place in map(Path, filter(None, [*(Path(r).parent for r in roots), known, *_USUAL_CLONES])):
+        if (place / ".git").exists() and (place / "states").is_dir():
+            return place.resolve()
+    return None
 
 
 def _check(given: Any, known: Mapping[str, Any], where: str) -> None:
@@ -67,7 +73,7 @@ def _without_empty_sections(changes: Any, settings: Mapping[str, Any]) -> dict[s
 
 
 def _masterless(opts: Mapping[str, Any]) -> dict[str, Any]:
-    root = clone.find(opts)
+    root = find_clone(opts)
     if root is None:
         raise SalternError("a masterless minion needs a clone in /srv/salt")
     return {

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 import time
+from importlib import metadata
 from pathlib import Path
 
 from saltern import release
@@ -52,8 +53,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
     # Imported here, since Salt's loader is slow to import and `exec` has no need of it.
-    import salt.version
-
+    from saltern.compat.versions import MODERN
     from saltern.sandbox import build, vsphere
 
     began = time.monotonic()
@@ -72,7 +72,7 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
                 if hosts:
                     say("Preparing the vCenter simulator; its first build takes a minute")
                 parents = vsphere.prepare(sandbox, checkout, hosts)
-                say(f"Applying salt.master and salt.minion, on Salt {salt.version.__version__}")
+                say(f"Applying salt.master and salt.minion, on Salt {metadata.version('salt')}")
                 build.configure(sandbox, checkout, parents)
                 say("Starting the master and the minion")
                 supervisor.start(sandbox)
@@ -93,7 +93,7 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
             root=sandbox.root,
             saltern="saltern" if release.PACKED else "bin/saltern",
             origin=shlex.quote(str(sandbox.origin)),
-            unmask=" unmask=True" if salt.version.__version_info__[0] >= 3008 else "",
+            unmask=" unmask=True" if MODERN else "",
         )
     )
     return code

@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sysconfig
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from saltern.common import disk
@@ -18,35 +17,17 @@ MINION = "salt"
 PORTS = range(10000, 32000)
 
 
-@dataclass(frozen=True)
 class Sandbox:
-    root: Path
-
-    @property
-    def config(self) -> Path:
-        return self.root / "etc"
-
-    @property
-    def origin(self) -> Path:
-        return self.root / "origin.git"
-
-    @property
-    def envs(self) -> Path:
-        return self.root / "envs"
-
-    @property
-    def logs(self) -> Path:
-        return self.root / "log"
-
-    @property
-    def daemons(self) -> Path:
-        """`<name>.json` is a daemon's command line; `<name>.restart` asks for its restart."""
-        return self.root / "daemons"
-
-    @property
-    def quiet_lock(self) -> Path:
-        """Commands share it and a restart takes it whole, so that neither meets the other."""
-        return self.root / "quiet.lock"
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.config = root / "etc"
+        self.origin = root / "origin.git"
+        self.envs = root / "envs"
+        self.logs = root / "log"
+        # `<name>.json` is a daemon's command line; `<name>.restart` asks for its restart.
+        self.daemons = root / "daemons"
+        # Commands share it and a restart takes it whole, so that neither meets the other.
+        self.quiet_lock = root / "quiet.lock"
 
     def add_daemon(self, name: str, command: Sequence[str | Path]) -> None:
         """Have the supervisor keep this running. Its output goes to log/<name>.console."""
@@ -68,7 +49,6 @@ class Sandbox:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            check=False,
         )
 
     def answers(self, target: str = MINION) -> bool:

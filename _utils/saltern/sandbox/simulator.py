@@ -43,7 +43,6 @@ def build(repo: Path) -> Path:
                 env=os.environ | settings,
                 capture_output=True,
                 text=True,
-                check=False,
             )
             if done.returncode:
                 raise SalternError(f"The vCenter simulator does not build:\n{done.stderr}")

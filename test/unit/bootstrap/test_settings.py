@@ -3,7 +3,7 @@ import getpass
 import pytest
 import yaml
 
-from saltern.bootstrap import settings, states
+from saltern.bootstrap import config_check, master_config, settings
 from saltern.common import config_files
 from saltern.errors import SalternError
 from support import REPO, write_tree
@@ -30,7 +30,7 @@ def layered(opts, pillar=None, family="Debian"):
 
 
 def master(opts, **pillar):
-    return settings.for_master(layered(opts, {"master": pillar}), opts)
+    return master_config.derive(layered(opts, {"master": pillar}), opts)
 
 
 def test_layers_win_in_order(opts):
@@ -68,7 +68,7 @@ def test_manual_examples_are_valid_settings(opts):
             if example.startswith("salt:"):
                 result = layered(opts, yaml.safe_load(example)["salt"])
                 assert result != layered(opts)
-                settings.for_master(result, opts)
+                master_config.derive(result, opts)
 
 
 def test_manual_lists_every_setting():
@@ -134,7 +134,7 @@ def test_further_roots_come_after_the_branch(opts):
 def test_config_that_cannot_work_is_not_written(tmp_path, daemon, options, message):
     written = []
     path = tmp_path / f"{daemon}.d/x.conf"
-    result = states.config(
+    result = config_check.managed(
         str(path), {"interface": "127.0.0.1"} | options, written.append, test=False
     )
     assert (result["result"], written) == (False, [])
@@ -148,7 +148,7 @@ def test_other_file_that_sets_the_roots_is_named(tmp_path):
         "master.d/old.conf": b"\xef\xbb\xbffile_roots:\r\n  base: [/srv/salt]",
     }
     path = write_tree(tmp_path, files) / "master.d/master.conf"
-    result = states.config(str(path), options, lambda _: {"changes": {}}, test=False)
+    result = config_check.managed(str(path), options, lambda _: {"changes": {}}, test=False)
     assert [warning.split()[:3] for warning in result["warnings"]] == [
         [str(tmp_path / "master.d/old.conf"), "sets", "file_roots"]
     ]
