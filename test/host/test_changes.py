@@ -52,8 +52,9 @@ def test_a_new_minion_has_nothing_left_to_do(master, minion):
 
 
 def test_a_minion_is_not_given_the_masters_pillar(master, minion):
-    assert "master" in salt(master, "salt", "pillar.get", "salt")
-    assert "master" not in salt(master, "web1", "pillar.get", "salt")
+    set_master(master, {})
+    assert "master" in salt(master, "salt", "pillar.items")["salt"]
+    assert salt(master, "web1", "pillar.items")["salt"] is None
 
 
 def test_a_pushed_branch_is_served_and_stays_out_of_base(master, minion):
