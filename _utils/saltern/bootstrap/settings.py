@@ -11,10 +11,9 @@ from typing import Any
 import salt.utils.dictupdate
 
 from saltern.common.options import option
-from saltern.errors import SalternError, suggestion
+from saltern.common.salt_settings import OPEN, problems
+from saltern.errors import SalternError
 
-# Below this the administrator chooses the keys.
-_OPEN = "config"
 _USUAL_CLONES = ("/srv/salt/master", "/srv/salt")
 
 
@@ -31,7 +30,8 @@ def layer(
         "salt": pillar.get("salt"),
         "saltern.overrides": option(opts, "overrides"),
     }.items():
-        _check(changes, defaults["default"], where)
+        for _, problem in problems(changes, defaults["default"], where):
+            raise SalternError(problem)
         salt.utils.dictupdate.update(settings, _without_empty_sections(changes, settings))
     settings["config_dir"] = settings["config_dir"] or os.path.dirname(opts["conf_file"])
     if settings["minion"]["masterless"]:
@@ -48,24 +48,11 @@ def find_clone(opts: Mapping[str, Any], known: str | None = None) -> Path | None
     return None
 
 
-def _check(given: Any, known: Mapping[str, Any], where: str) -> None:
-    """A misspelt setting would otherwise do nothing, in silence."""
-    if given is not None and not isinstance(given, Mapping):
-        raise SalternError(f"{where} must be a mapping")
-    for key, value in (given or {}).items():
-        if key not in known:
-            hint = f" Salt's own options go under {where}:config." if "config" in known else ""
-            raise SalternError(f"{where}:{key} is not a setting.{suggestion(key, known)}{hint}")
-        if isinstance(known[key], Mapping):
-            is_open = key == _OPEN and isinstance(value, Mapping)
-            _check({} if is_open else value, known[key], f"{where}:{key}")
-
-
 def _without_empty_sections(changes: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
     """A section whose lines are all commented out reads as null, and changes nothing."""
     return {
         key: _without_empty_sections(value, settings[key])
-        if isinstance(settings[key], Mapping) and key != _OPEN
+        if isinstance(settings[key], Mapping) and key != OPEN
         else copy.deepcopy(value)
         for key, value in (changes or {}).items()
         if value is not None or not isinstance(settings[key], Mapping)
