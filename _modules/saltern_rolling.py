@@ -4,7 +4,7 @@ from typing import Any
 
 from saltern.errors import SalternError
 from saltern.platforms import declare
-from saltern.vsphere.objects import rolling
+from saltern.vsphere import loader
 
 __virtualname__ = "saltern"
 
@@ -22,7 +22,7 @@ def rolling_maintenance(settings: Any = None) -> dict[str, Any]:
 
         salt-run salt.cmd saltern.rolling_maintenance '{parent: vc1, cluster: prod}'
     """
-    return rolling.plan(settings, _hosts_of)
+    return loader.rolling_maintenance.plan(settings, _hosts_of)
 
 
 def _hosts_of(parent: str) -> dict[str, Any]:

@@ -1,25 +1,21 @@
 """vSphere clusters."""
 
+from __future__ import annotations
+
 from typing import Any
 
-from saltern import identities
 from saltern.platforms import declare, platforms
-from saltern.vsphere import inventory
-from saltern.vsphere.jobs import calls, changes
-from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.objects import clusters, containers
+from saltern.vsphere.kinds import CLUSTER, DATACENTER
+from saltern.vsphere.loader import Decorators, Target, changes, clusters, containers
 
 __func_alias__ = {"list_": "list"}
 
 declare("any", "vcenter", "cluster")
-_clusters = calls.Calls(
-    inventory.CLUSTER,
-    lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities),
-)
-_datacenters = _clusters.of(inventory.DATACENTER)
+_clusters = Decorators(CLUSTER, lambda: (__opts__, __pillar__, __grains__, __context__))
+_datacenters = _clusters.of(DATACENTER)
 
 
-@_clusters.read(combine=containers.by_datacenter)
+@_clusters.read(combine=lambda found: containers.by_datacenter(found))
 def list_(cluster: Target) -> tuple[str | None, str]:
     """List the names of the clusters, by datacenter.
 

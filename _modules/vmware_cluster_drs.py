@@ -1,19 +1,16 @@
 """A cluster's Distributed Resource Scheduler."""
 
+from __future__ import annotations
+
 from typing import Any
 
-from saltern import identities
 from saltern.platforms import declare
-from saltern.vsphere import inventory
-from saltern.vsphere.jobs import calls, changes
-from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.objects import clusters
+from saltern.vsphere.kinds import CLUSTER
+from saltern.vsphere.loader import Decorators, Target, changes, clusters
+from saltern.vsphere.parameters import DrsSettings
 
 declare("any", "vcenter", "cluster")
-_clusters = calls.Calls(
-    inventory.CLUSTER,
-    lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities),
-)
+_clusters = Decorators(CLUSTER, lambda: (__opts__, __pillar__, __grains__, __context__))
 
 
 @_clusters.read("cluster_name", "datacenter_name")
@@ -28,7 +25,7 @@ def get(cluster: Target) -> dict[str, Any]:
 
 
 @_clusters.write("cluster", "datacenter")
-def configure(cluster: Target, settings: clusters.Drs) -> dict[str, bool]:
+def configure(cluster: Target, settings: DrsSettings) -> dict[str, bool]:
     """Turn DRS on, or without `enable=True` off, and set the settings that are given.
 
     `vmotion_rate` goes from 1 (conservative) to 5 (aggressive). Turning DRS off deletes the

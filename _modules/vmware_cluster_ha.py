@@ -1,19 +1,16 @@
 """A cluster's High Availability."""
 
+from __future__ import annotations
+
 from typing import Any
 
-from saltern import identities
 from saltern.platforms import declare
-from saltern.vsphere import inventory
-from saltern.vsphere.jobs import calls, changes
-from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.objects import clusters
+from saltern.vsphere.kinds import CLUSTER
+from saltern.vsphere.loader import Decorators, Target, changes, clusters
+from saltern.vsphere.parameters import HaSettings
 
 declare("any", "vcenter", "cluster")
-_clusters = calls.Calls(
-    inventory.CLUSTER,
-    lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities),
-)
+_clusters = Decorators(CLUSTER, lambda: (__opts__, __pillar__, __grains__, __context__))
 
 
 @_clusters.read("cluster_name", "datacenter_name")
@@ -28,7 +25,7 @@ def get(cluster: Target) -> dict[str, Any]:
 
 
 @_clusters.write("cluster", "datacenter")
-def configure(cluster: Target, settings: clusters.Ha) -> dict[str, bool]:
+def configure(cluster: Target, settings: HaSettings) -> dict[str, bool]:
     """Turn HA on, or without `enable=True` off, and set the settings that are given.
 
     `admission_control_policy` maps one of slot_based_admission_control,

@@ -1,22 +1,18 @@
 """vSphere datacenters."""
 
+from __future__ import annotations
+
 from typing import Any
 
-from saltern import identities
 from saltern.platforms import declare, platforms
-from saltern.vsphere import inventory
-from saltern.vsphere.jobs import calls, changes
-from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.objects import containers
+from saltern.vsphere.kinds import DATACENTER, ROOT
+from saltern.vsphere.loader import Decorators, Target, changes, containers
 
 __func_alias__ = {"list_": "list"}
 
 declare("any", "vcenter", "datacenter")
-_datacenters = calls.Calls(
-    inventory.DATACENTER,
-    lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities),
-)
-_vcenter = _datacenters.of(inventory.ROOT)
+_datacenters = Decorators(DATACENTER, lambda: (__opts__, __pillar__, __grains__, __context__))
+_vcenter = _datacenters.of(ROOT)
 
 
 @_datacenters.read(combine=list)

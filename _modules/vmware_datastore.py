@@ -1,21 +1,19 @@
 """Datastores and NFS mounts."""
 
+from __future__ import annotations
+
 from typing import Any
 
-from saltern import identities
 from saltern.platforms import declare
-from saltern.vsphere import inventory
-from saltern.vsphere.jobs import calls, changes
-from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.objects import datastores
+from saltern.vsphere.kinds import HOST
+from saltern.vsphere.loader import Decorators, Target, changes, datastores
+from saltern.vsphere.parameters import NfsSettings
 
 declare("any", "vcenter", "esxi")
-_hosts = calls.Calls(
-    inventory.HOST, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
-)
+_hosts = Decorators(HOST, lambda: (__opts__, __pillar__, __grains__, __context__))
 
 
-@_hosts.read(combine=datastores.together)
+@_hosts.read(combine=lambda found: datastores.together(found))
 def get(host: Target, datastore_name: str | None = None) -> Any:
     """List the hosts' datastores, each once, with capacity, free space and type.
 
@@ -49,7 +47,7 @@ def list_nfs_mounts(host: Target) -> dict[str, Any]:
 
 
 @_hosts.write()
-def mount_nfs(host: Target, datastore_name: str, settings: datastores.Nfs) -> bool:
+def mount_nfs(host: Target, datastore_name: str, settings: NfsSettings) -> bool:
     """Mount an NFS export (`version` 3 or 4.1). To replace another of that name, `force=True`.
 
     CLI Example:

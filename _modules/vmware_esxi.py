@@ -1,18 +1,15 @@
 """ESXi hosts: facts, services, time, maintenance, lockdown and power."""
 
+from __future__ import annotations
+
 from typing import Any
 
-from saltern import identities
 from saltern.platforms import declare
-from saltern.vsphere import inventory
-from saltern.vsphere.hosts import facts, modes, services
-from saltern.vsphere.jobs import calls, changes
-from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.kinds import HOST
+from saltern.vsphere.loader import Decorators, Target, changes, facts, modes, services
 
 declare("any", "vcenter", "esxi")
-_hosts = calls.Calls(
-    inventory.HOST, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
-)
+_hosts = Decorators(HOST, lambda: (__opts__, __pillar__, __grains__, __context__))
 
 
 @_hosts.read(combine=list, service_instance=True)

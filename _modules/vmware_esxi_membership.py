@@ -1,19 +1,16 @@
 """ESXi hosts: adding, moving, disconnecting and removing them."""
 
-from saltern import identities
+from __future__ import annotations
+
 from saltern.platforms import declare, platforms
-from saltern.vsphere import inventory
-from saltern.vsphere.hosts import membership
-from saltern.vsphere.jobs import calls, changes
-from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.kinds import HOST, ROOT
+from saltern.vsphere.loader import Decorators, Target, changes, membership
 
 __virtualname__ = "vmware_esxi"
 
 declare("any", "vcenter", "esxi")
-_hosts = calls.Calls(
-    inventory.HOST, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
-)
-_vcenter = _hosts.of(inventory.ROOT)
+_hosts = Decorators(HOST, lambda: (__opts__, __pillar__, __grains__, __context__))
+_vcenter = _hosts.of(ROOT)
 
 
 def __virtual__() -> str:
@@ -42,7 +39,7 @@ def add(
 
         salt vc1 vmware_esxi.add esx9.example.org cluster_name=prod
     """
-    access = membership.Access(root_user, password, ssl_thumbprint, verify_host_cert)
+    access = membership.NewHostLogin(root_user, password, ssl_thumbprint, verify_host_cert)
     changes.apply(
         membership.plan_present(vcenter, host, cluster_name, datacenter_name, connect, access)
     )

@@ -1,20 +1,18 @@
 """ESXi hosts: DNS, the firewall, standard switches and port groups."""
 
+from __future__ import annotations
+
 from typing import Any
 
-from saltern import identities
 from saltern.platforms import declare
-from saltern.vsphere import inventory
-from saltern.vsphere.hosts import firewall, network
-from saltern.vsphere.jobs import calls, changes
-from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.kinds import HOST
+from saltern.vsphere.loader import Decorators, Target, changes, firewall, network
+from saltern.vsphere.parameters import DnsSettings, PortGroupSettings, SwitchSettings
 
 __virtualname__ = "vmware_esxi"
 
 declare("any", "vcenter", "esxi")
-_hosts = calls.Calls(
-    inventory.HOST, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
-)
+_hosts = Decorators(HOST, lambda: (__opts__, __pillar__, __grains__, __context__))
 
 
 def __virtual__() -> str:
@@ -33,7 +31,7 @@ def get_dns_config(host: Target) -> dict[str, Any]:
 
 
 @_hosts.write()
-def set_dns_config(host: Target, settings: network.Dns) -> bool:
+def set_dns_config(host: Target, settings: DnsSettings) -> bool:
     """Set the DNS settings that are given. Any of them turns DNS by DHCP off.
 
     CLI Example:
@@ -99,7 +97,7 @@ def list_vswitches(host: Target) -> dict[str, Any]:
 
 
 @_hosts.write()
-def set_vswitch(host: Target, vswitch_name: str, settings: network.Switch) -> bool:
+def set_vswitch(host: Target, vswitch_name: str, settings: SwitchSettings) -> bool:
     """Add a standard switch, or change the settings that are given.
 
     CLI Example:
@@ -132,7 +130,7 @@ def list_port_groups(host: Target) -> dict[str, Any]:
 
 
 @_hosts.write()
-def set_port_group(host: Target, port_group_name: str, settings: network.PortGroup) -> bool:
+def set_port_group(host: Target, port_group_name: str, settings: PortGroupSettings) -> bool:
     """Add a port group, or change the settings that are given.
 
     CLI Example:

@@ -1,20 +1,18 @@
 """ESXi hosts: advanced options, syslog and local users."""
 
+from __future__ import annotations
+
 from typing import Any
 
-from saltern import identities
 from saltern.platforms import declare
-from saltern.vsphere import inventory
-from saltern.vsphere.hosts import options, users
-from saltern.vsphere.jobs import calls, changes
-from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.kinds import HOST
+from saltern.vsphere.loader import Decorators, Target, changes, options, users
+from saltern.vsphere.parameters import SyslogSettings
 
 __virtualname__ = "vmware_esxi"
 
 declare("any", "vcenter", "esxi")
-_hosts = calls.Calls(
-    inventory.HOST, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
-)
+_hosts = Decorators(HOST, lambda: (__opts__, __pillar__, __grains__, __context__))
 
 
 def __virtual__() -> str:
@@ -66,7 +64,7 @@ def get_syslog_config(host: Target) -> dict[str, Any]:
 
 
 @_hosts.write()
-def set_syslog_config(host: Target, settings: options.Syslog) -> bool:
+def set_syslog_config(host: Target, settings: SyslogSettings) -> bool:
     """Set the syslog settings that are given. Remote logging needs the firewall's `syslog` too.
 
     CLI Example:

@@ -1,43 +1,45 @@
 """Virtual machines and templates."""
 
+from __future__ import annotations
+
 from typing import Any
 
-from saltern import identities
 from saltern.platforms import declare, platforms
-from saltern.vsphere import inventory
-from saltern.vsphere.jobs import calls, changes
-from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.objects import cloning, vms
+from saltern.vsphere.kinds import ROOT, VM
+from saltern.vsphere.loader import Decorators, Target, changes, cloning, vms
+from saltern.vsphere.parameters import CloneSettings, Count
 
 __func_alias__ = {"list_": "list"}
 
 declare("any", "vcenter", "vm")
-_vms = calls.Calls(
-    inventory.VM, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
-)
-_vcenter = _vms.of(inventory.ROOT)
+_vms = Decorators(VM, lambda: (__opts__, __pillar__, __grains__, __context__))
+_vcenter = _vms.of(ROOT)
 
 
-@_vms.read(combine=vms.machines)
-def list_(vm: Target) -> tuple[bool, str]:
+def _names(found: dict[str, str | None]) -> list[str]:
+    return [name for name in found.values() if name is not None]
+
+
+@_vms.read(combine=_names)
+def list_(vm: Target) -> str | None:
     """List the names of the VMs, without templates.
 
     CLI Example:
 
         salt vc1 vmware_vm.list cluster_name=prod
     """
-    return vms.kind_and_name(vm)
+    return vms.name_if(vm, template=False)
 
 
-@_vms.read(combine=vms.templates)
-def list_templates(vm: Target) -> tuple[bool, str]:
+@_vms.read(combine=_names)
+def list_templates(vm: Target) -> str | None:
     """List the names of the templates.
 
     CLI Example:
 
         salt vc1 vmware_vm.list_templates
     """
-    return vms.kind_and_name(vm)
+    return vms.name_if(vm, template=True)
 
 
 @_vms.read("vm_name", many=True)
@@ -65,9 +67,9 @@ def power_state(vm: Target, state: vms.PowerAction, timeout: int = 0) -> dict[st
 @_vms.write("vm_name")
 def configure(
     vm: Target,
-    num_cpus: int | None = None,
-    memory_mb: int | None = None,
-    cores_per_socket: int | None = None,
+    num_cpus: Count | None = None,
+    memory_mb: Count | None = None,
+    cores_per_socket: Count | None = None,
 ) -> bool:
     """Set CPUs and memory. vSphere refuses it on a running VM without hot add.
 
@@ -141,7 +143,7 @@ def revert_snapshot(
 
 @platforms("any", "vcenter")
 @_vcenter.write()
-def deploy_template(vcenter: Target, vm_name: str, settings: cloning.Order) -> dict[str, bool]:
+def deploy_template(vcenter: Target, vm_name: str, settings: CloneSettings) -> dict[str, bool]:
     """Clone a template into a new VM.
 
     On `host_name`, or where DRS puts it in `cluster_name`. `userdata` (a cloud-config mapping, or

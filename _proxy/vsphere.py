@@ -10,7 +10,7 @@ The manual is docs/vsphere.md.
 from collections.abc import Sequence
 from typing import Any
 
-from saltern.identities import Inventory, Member, Provider, engine
+from saltern.identities import Inventory, Provider, engine
 from saltern.vsphere import provider as vsphere
 from saltern.vsphere.client import config
 
@@ -22,8 +22,7 @@ class _Provider:
         self._vsphere = vsphere.Provider(settings, opts, opts["pillar"])
 
     def discover(self) -> Inventory:
-        members = [Member(one.suffix, one.handle, one.grains) for one in self._vsphere.discover()]
-        return Inventory(members, self._vsphere.grains())
+        return Inventory(self._vsphere.discover(), self._vsphere.grains())
 
     def ping(self) -> None:
         self._vsphere.ping()

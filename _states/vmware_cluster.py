@@ -1,19 +1,14 @@
 """vSphere clusters."""
 
-from saltern import identities
+from __future__ import annotations
+
 from saltern.platforms import declare, platforms
-from saltern.vsphere import inventory
-from saltern.vsphere.jobs import calls
-from saltern.vsphere.jobs.changes import Plan
-from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.objects import containers
+from saltern.vsphere.kinds import CLUSTER, DATACENTER
+from saltern.vsphere.loader import Decorators, Plan, Target, containers
 
 declare("any", "vcenter", "cluster")
-_clusters = calls.Calls(
-    inventory.CLUSTER,
-    lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities),
-)
-_datacenters = _clusters.of(inventory.DATACENTER)
+_clusters = Decorators(CLUSTER, lambda: (__opts__, __pillar__, __grains__, __context__))
+_datacenters = _clusters.of(DATACENTER)
 
 
 @platforms("any", "vcenter", "datacenter")

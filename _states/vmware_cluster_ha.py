@@ -1,22 +1,18 @@
 """A cluster's High Availability."""
 
-from saltern import identities
+from __future__ import annotations
+
 from saltern.platforms import declare
-from saltern.vsphere import inventory
-from saltern.vsphere.jobs import calls
-from saltern.vsphere.jobs.changes import Plan
-from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.objects import clusters
+from saltern.vsphere.kinds import CLUSTER
+from saltern.vsphere.loader import Decorators, Plan, Target, clusters
+from saltern.vsphere.parameters import HaSettings
 
 declare("any", "vcenter", "cluster")
-_clusters = calls.Calls(
-    inventory.CLUSTER,
-    lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities),
-)
+_clusters = Decorators(CLUSTER, lambda: (__opts__, __pillar__, __grains__, __context__))
 
 
 @_clusters.state("name", required=("enable",))
-def configured(cluster: Target, settings: clusters.Ha) -> Plan:
+def configured(cluster: Target, settings: HaSettings) -> Plan:
     """HA is on or off, with the settings that are given. See `vmware_cluster_ha.configure`.
 
     Example:

@@ -1,19 +1,14 @@
 """vSphere datacenters."""
 
-from saltern import identities
+from __future__ import annotations
+
 from saltern.platforms import declare, platforms
-from saltern.vsphere import inventory
-from saltern.vsphere.jobs import calls
-from saltern.vsphere.jobs.changes import Plan
-from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.objects import containers
+from saltern.vsphere.kinds import DATACENTER, ROOT
+from saltern.vsphere.loader import Decorators, Plan, Target, containers
 
 declare("any", "vcenter", "datacenter")
-_datacenters = calls.Calls(
-    inventory.DATACENTER,
-    lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities),
-)
-_vcenter = _datacenters.of(inventory.ROOT)
+_datacenters = Decorators(DATACENTER, lambda: (__opts__, __pillar__, __grains__, __context__))
+_vcenter = _datacenters.of(ROOT)
 
 
 @platforms("any", "vcenter")

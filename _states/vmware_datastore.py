@@ -1,21 +1,18 @@
 """NFS datastores."""
 
-from saltern import identities
+from __future__ import annotations
+
 from saltern.platforms import declare
-from saltern.vsphere import inventory
-from saltern.vsphere.jobs import calls
-from saltern.vsphere.jobs.changes import Plan
-from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.objects import datastores
+from saltern.vsphere.kinds import HOST
+from saltern.vsphere.loader import Decorators, Plan, Target, datastores
+from saltern.vsphere.parameters import NfsSettings
 
 declare("any", "vcenter", "esxi")
-_hosts = calls.Calls(
-    inventory.HOST, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
-)
+_hosts = Decorators(HOST, lambda: (__opts__, __pillar__, __grains__, __context__))
 
 
 @_hosts.state()
-def nfs_mounted(host: Target, name: str, settings: datastores.Nfs) -> Plan:
+def nfs_mounted(host: Target, name: str, settings: NfsSettings) -> Plan:
     """The host mounts this export as `name`. To replace another of that name, `force: True`.
 
     Example:

@@ -1,19 +1,30 @@
 """The settings of ESXi hosts. What a state does not name, it leaves as it is."""
 
+from __future__ import annotations
+
 from typing import Any
 
-from saltern import identities
 from saltern.platforms import declare
-from saltern.vsphere import inventory
-from saltern.vsphere.hosts import firewall, network, options, services, users
-from saltern.vsphere.jobs import calls
-from saltern.vsphere.jobs.changes import Plan
-from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.kinds import HOST
+from saltern.vsphere.loader import (
+    Decorators,
+    Plan,
+    Target,
+    firewall,
+    network,
+    options,
+    services,
+    users,
+)
+from saltern.vsphere.parameters import (
+    DnsSettings,
+    PortGroupSettings,
+    SwitchSettings,
+    SyslogSettings,
+)
 
 declare("any", "vcenter", "esxi")
-_hosts = calls.Calls(
-    inventory.HOST, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
-)
+_hosts = Decorators(HOST, lambda: (__opts__, __pillar__, __grains__, __context__))
 
 
 @_hosts.state()
@@ -56,7 +67,7 @@ def ntp_config(
 
 
 @_hosts.state()
-def dns_config(host: Target, settings: network.Dns) -> Plan:
+def dns_config(host: Target, settings: DnsSettings) -> Plan:
     """The host has these DNS settings. Any of them turns DNS by DHCP off.
 
     Example:
@@ -70,7 +81,7 @@ def dns_config(host: Target, settings: network.Dns) -> Plan:
 
 
 @_hosts.state()
-def syslog_config(host: Target, settings: options.Syslog) -> Plan:
+def syslog_config(host: Target, settings: SyslogSettings) -> Plan:
     """The host has these syslog settings. Remote logging needs the firewall's `syslog` too.
 
     Example:
@@ -113,7 +124,7 @@ def firewall_config(host: Target, name: str, value: Any, less: bool = False) -> 
 
 
 @_hosts.state()
-def vswitch_present(host: Target, name: str, settings: network.Switch) -> Plan:
+def vswitch_present(host: Target, name: str, settings: SwitchSettings) -> Plan:
     """The standard switch `name` exists, with these settings.
 
     Example:
@@ -139,7 +150,7 @@ def vswitch_absent(host: Target, name: str, force: bool = False) -> Plan:
 
 
 @_hosts.state()
-def port_group_present(host: Target, name: str, settings: network.PortGroup) -> Plan:
+def port_group_present(host: Target, name: str, settings: PortGroupSettings) -> Plan:
     """The port group `name` exists, with these settings.
 
     Example:

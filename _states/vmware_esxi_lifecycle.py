@@ -1,20 +1,16 @@
 """The life of ESXi hosts: membership, maintenance, lockdown and power."""
 
-from saltern import identities
+from __future__ import annotations
+
 from saltern.platforms import declare, platforms
-from saltern.vsphere import inventory
-from saltern.vsphere.hosts import membership, modes
-from saltern.vsphere.jobs import calls
-from saltern.vsphere.jobs.changes import Plan
-from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.kinds import HOST, ROOT
+from saltern.vsphere.loader import Decorators, Plan, Target, membership, modes
 
 __virtualname__ = "vmware_esxi"
 
 declare("any", "vcenter", "esxi")
-_hosts = calls.Calls(
-    inventory.HOST, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
-)
-_vcenter = _hosts.of(inventory.ROOT)
+_hosts = Decorators(HOST, lambda: (__opts__, __pillar__, __grains__, __context__))
+_vcenter = _hosts.of(ROOT)
 
 
 def __virtual__() -> str:
@@ -117,7 +113,7 @@ def present(
           vmware_esxi.present:
             - cluster_name: prod
     """
-    access = membership.Access(root_user, password, ssl_thumbprint, verify_host_cert)
+    access = membership.NewHostLogin(root_user, password, ssl_thumbprint, verify_host_cert)
     return membership.plan_present(vcenter, name, cluster_name, datacenter_name, connect, access)
 
 

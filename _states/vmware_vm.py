@@ -1,23 +1,20 @@
 """Virtual machines."""
 
-from saltern import identities
+from __future__ import annotations
+
 from saltern.platforms import declare, platforms
-from saltern.vsphere import inventory
-from saltern.vsphere.jobs import calls
-from saltern.vsphere.jobs.changes import Plan
-from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.objects import cloning, vms
+from saltern.vsphere.kinds import ROOT, VM
+from saltern.vsphere.loader import Decorators, Plan, Target, cloning, vms
+from saltern.vsphere.parameters import CloneSettings, Count
 
 declare("any", "vcenter", "vm")
-_vms = calls.Calls(
-    inventory.VM, lambda: calls.Caller(__opts__, __pillar__, __grains__, __context__, identities)
-)
-_vcenter = _vms.of(inventory.ROOT)
+_vms = Decorators(VM, lambda: (__opts__, __pillar__, __grains__, __context__))
+_vcenter = _vms.of(ROOT)
 
 
 @platforms("any", "vcenter")
 @_vcenter.state()
-def present(vcenter: Target, name: str, settings: cloning.Order) -> Plan:
+def present(vcenter: Target, name: str, settings: CloneSettings) -> Plan:
     """The VM `name` exists, cloned from the template if need be, and has this size.
 
     On `host_name`, or where DRS puts it in `cluster_name`. `userdata` (a cloud-config mapping, or
@@ -62,9 +59,9 @@ def power_state(vm: Target, power: vms.PowerState, timeout: int = 0) -> Plan:
 @_vms.state("name")
 def configured(
     vm: Target,
-    num_cpus: int | None = None,
-    memory_mb: int | None = None,
-    cores_per_socket: int | None = None,
+    num_cpus: Count | None = None,
+    memory_mb: Count | None = None,
+    cores_per_socket: Count | None = None,
 ) -> Plan:
     """The VM has these CPUs and memory. vSphere refuses it on a running VM without hot add.
 

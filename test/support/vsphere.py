@@ -109,7 +109,7 @@ class Minion:
         found = provider.discover()
         (own,) = (one for one in found if one.grains["name"] == name)
         batch = provider.batch([one.handle for one in found])
-        call = hub_call.Call(f"vc1.{own.suffix}", own.handle, lambda: batch)
+        call = hub_call.Call(f"vc1.{own.id}", own.handle, lambda: batch)
         token = hub_call.RUNNING.set(call)
         self.set("__grains__", name=name, platform=own.grains["platform"])
         try:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from saltern.vsphere.inventory import CLUSTER, DATACENTER, HOST, VM, Inventory, Node
+from saltern.vsphere.inventory import Entity, InventoryTree
+from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST, VM
 
 PLATFORMS = {DATACENTER: "datacenter", CLUSTER: "cluster", HOST: "esxi", VM: "vm"}
 
@@ -43,7 +44,7 @@ def of_server(host: str, about: Mapping[str, Any]) -> dict[str, Any]:
     return _product(about) | own | {"instanceUuid": about.get("instanceUuid")}
 
 
-def of_node(node: Node, inventory: Inventory, server: str) -> dict[str, Any]:
+def of_node(node: Entity, inventory: InventoryTree, server: str) -> dict[str, Any]:
     kind = node.ref.type
     grains = {
         "platform": PLATFORMS[kind],
@@ -73,11 +74,15 @@ def _product(about: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _host(node: Node) -> dict[str, Any]:
+def _host(node: Entity) -> dict[str, Any]:
     """These carry the names that Salt's esxi proxy gave them."""
     product, hardware, bios, dns, nics = (node.values.get(path) or {} for path in _HOST_PARTS)
-    ip4 = {nic["device"]: _ip4(nic["spec"].get("ip", {})) for nic in nics}
-    ip6 = {nic["device"]: _ip6(nic["spec"].get("ip", {})) for nic in nics}
+    ips = {nic["device"]: nic["spec"].get("ip", {}) for nic in nics}
+    ip4 = {name: [ip["ipAddress"]] if ip.get("ipAddress") else [] for name, ip in ips.items()}
+    ip6 = {
+        name: [entry["ipAddress"] for entry in ip.get("ipV6Config", {}).get("ipV6Address", [])]
+        for name, ip in ips.items()
+    }
     sockets, memory = hardware.get("numCpuPkgs"), hardware.get("memorySize")
     return _product(product) | {
         "manufacturer": hardware.get("vendor"),
@@ -99,11 +104,3 @@ def _host(node: Node) -> dict[str, Any]:
         "ip6_interfaces": ip6,
         "hwaddr_interfaces": {nic["device"]: nic["spec"].get("mac") for nic in nics},
     }
-
-
-def _ip4(config: Mapping[str, Any]) -> list[str]:
-    return [config["ipAddress"]] if config.get("ipAddress") else []
-
-
-def _ip6(config: Mapping[str, Any]) -> list[str]:
-    return [entry["ipAddress"] for entry in config.get("ipV6Config", {}).get("ipV6Address", [])]

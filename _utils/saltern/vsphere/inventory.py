@@ -8,15 +8,8 @@ from typing import Any
 from saltern.errors import SalternError, suggestion
 from saltern.vsphere.client.session import Properties, Session
 from saltern.vsphere.client.wire import Fault, Ref
-from saltern.vsphere.jobs.changes import NotYet
-
-ROOT = "Folder"
-DATACENTER = "Datacenter"
-CLUSTER = "ClusterComputeResource"
-HOST = "HostSystem"
-VM = "VirtualMachine"
-DATASTORE = "Datastore"
-NOUNS = {ROOT: "vCenter", DATACENTER: "datacenter", CLUSTER: "cluster", HOST: "host", VM: "VM"}
+from saltern.vsphere.jobs.changes import NeedsEarlierState
+from saltern.vsphere.kinds import CLUSTER, DATACENTER, DATASTORE, HOST, NOUNS, ROOT, VM
 
 # The name that is wanted at each level, by type.
 Filters = Mapping[str, str]
@@ -57,7 +50,7 @@ def walk(session: Session, paths: Mapping[str, Sequence[str]]) -> Properties:
 
 
 @dataclass(frozen=True)
-class Node:
+class Entity:
     ref: Ref
     name: str
     # What was read of it. A property that could not be read is left out.
@@ -70,7 +63,7 @@ class Node:
         return name in (self.name, self.ref.id)
 
 
-class Inventory:
+class InventoryTree:
     def __init__(self, session: Session, extra: Mapping[str, Sequence[str]]):
         """Read the tree, and the `extra` paths by type. VMs are read only if it names them."""
         paths = {kind: ["name", "parent"] for kind in (ROOT, DATACENTER, "ComputeResource", HOST)}
@@ -78,42 +71,42 @@ class Inventory:
             paths[VM] = ["name", "runtime.host", "config.template"]
         for kind, names in extra.items():
             paths[kind] = sorted({*paths.get(kind, ()), *names})
-        self.nodes: dict[Ref, Node] = {}
-        self._by_name: dict[tuple[str, str], list[Node]] = {}
+        self.nodes: dict[Ref, Entity] = {}
+        self._by_name: dict[tuple[str, str], list[Entity]] = {}
         for ref, values in walk(session, paths).items():
             readable = {key: value for key, value in values.items() if not isinstance(value, Fault)}
             if "name" in readable:
-                node = self.nodes[ref] = Node(ref, unescape(readable["name"]), readable)
+                node = self.nodes[ref] = Entity(ref, unescape(readable["name"]), readable)
                 for key in {node.name.lower(), ref.id.lower()}:
                     self._by_name.setdefault((ref.type, key), []).append(node)
 
-    def lineage(self, node: Node | None) -> Iterator[Node]:
+    def lineage(self, node: Entity | None) -> Iterator[Entity]:
         """The node and all that hold it. A VM counts as inside its host."""
         while node:
             yield node
             above: Any = node.values.get("runtime.host") or node.values.get("parent")
             node = self.nodes.get(above)
 
-    def holder(self, node: Node, kind: str) -> Node | None:
+    def holder(self, node: Entity, kind: str) -> Entity | None:
         return next((other for other in self.lineage(node) if other.ref.type == kind), None)
 
-    def holder_name(self, node: Node, kind: str) -> str | None:
+    def holder_name(self, node: Entity, kind: str) -> str | None:
         holder = self.holder(node, kind)
         return holder.name if holder else None
 
-    def matches(self, node: Node, filters: Filters) -> bool:
+    def matches(self, node: Entity, filters: Filters) -> bool:
         holders = ((self.holder(node, kind), name) for kind, name in filters.items())
         return all(holder and holder.is_called(name) for holder, name in holders)
 
-    def named(self, kind: str, name: str) -> list[Node]:
+    def named(self, kind: str, name: str) -> list[Entity]:
         similar = self._by_name.get((kind, name.lower()), [])
         return [node for node in similar if node.is_called(name)]
 
-    def within(self, kind: str, filters: Filters) -> list[Node]:
+    def within(self, kind: str, filters: Filters) -> list[Entity]:
         nodes = (node for node in self.nodes.values() if node.ref.type == kind)
         return sorted((n for n in nodes if self.matches(n, filters)), key=lambda n: (n.name, n.ref))
 
-    def select(self, kind: str, filters: Filters, *, optional: bool = False) -> list[Node]:
+    def select(self, kind: str, filters: Filters, *, optional: bool = False) -> list[Entity]:
         """All of a kind that pass the filters, each of which must name exactly one object.
 
         If `optional`, the object that the kind's own filter names need not exist.
@@ -130,16 +123,16 @@ class Inventory:
                 )
             if not found and not (optional and level == kind):
                 hint = suggestion(name, (node.name for node in self.within(level, outer)))
-                raise NotYet(
+                raise NeedsEarlierState(
                     f"There is no {noun} {name!r}{describe(outer)}.{hint}", name, "present"
                 )
             outer[level] = name
         return self.within(kind, filters)
 
-    def one(self, kind: str, name: str, outer: Filters | None = None) -> Node:
+    def one(self, kind: str, name: str, outer: Filters | None = None) -> Entity:
         return self.select(kind, {**(outer or {}), kind: name})[0]
 
-    def _path(self, node: Node) -> str:
+    def _path(self, node: Entity) -> str:
         return "/".join(other.name for other in reversed(list(self.lineage(node))[:-1]))
 
 

@@ -1,34 +1,20 @@
 """What the proxy needs of vSphere: discovery, a ping, and the batch for a job."""
 
+import importlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
 from saltern.errors import SalternError, suggestion
-from saltern.vsphere import grains
+from saltern.identities import Member
+from saltern.vsphere import grains, loader
 from saltern.vsphere.client import config, session, wire
-from saltern.vsphere.client.wire import Ref
-from saltern.vsphere.inventory import CLUSTER, DATACENTER, HOST, VM, Inventory, Node
-from saltern.vsphere.jobs.batch import Batch
+from saltern.vsphere.inventory import Entity, InventoryTree
+from saltern.vsphere.jobs.batch import Batch, parse_handle
+from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST, VM
 
 KINDS = {platform: kind for kind, platform in grains.PLATFORMS.items()}
 DEFAULT_KINDS = ("datacenter", "cluster", "esxi")
-
-
-@dataclass(frozen=True)
-class Found:
-    """One object. The suffix of its id is its name as it stands: the hub makes it safe."""
-
-    suffix: str
-    grains: dict[str, Any]
-    handle: str
-
-
-def parse_handle(handle: str) -> tuple[str, Ref]:
-    """The vCenter's UUID and the object. An object's id means nothing in another vCenter."""
-    uuid, kind, identifier = handle.split("/", 2)
-    return uuid, Ref(kind, identifier)
 
 
 class Provider:
@@ -41,20 +27,22 @@ class Provider:
         kinds = DEFAULT_KINDS if block.get("kinds") is None else block["kinds"]
         self._kinds = {_kind(name, "kinds") for name in _texts(kinds, "kinds")}
         self._include, self._exclude = _patterns(block, "include"), _patterns(block, "exclude")
-        # Jobs are forked from here, and importing pyvmomi would cost each half a second.
+        # Jobs are forked from here, and these imports would cost each half a second.
         wire.schema()
+        for module in loader.MODULES.values():
+            importlib.import_module(module)
 
-    def discover(self) -> list[Found]:
+    def discover(self) -> list[Member]:
         paths = {kind: names for kind, names in grains.PATHS.items() if kind in self._kinds}
-        inventory = Inventory(self._session, paths)
+        inventory = InventoryTree(self._session, paths)
         about = self._session.about
         # A standalone host makes up a datacenter for itself.
         kinds = self._kinds if about["apiType"] == "VirtualCenter" else self._kinds & {HOST, VM}
         return [
-            Found(
+            Member(
                 _suffix(node, inventory),
-                grains.of_node(node, inventory, self._session.login.host),
                 "/".join((about.get("instanceUuid", ""), *node.ref)),
+                grains.of_node(node, inventory, self._session.login.host),
             )
             for node in inventory.nodes.values()
             if node.ref.type in kinds and self._is_wanted(node, inventory)
@@ -69,7 +57,7 @@ class Provider:
     def batch(self, handles: Sequence[str]) -> Batch:
         return Batch(self._session, self._profile, (parse_handle(handle)[1] for handle in handles))
 
-    def _is_wanted(self, node: Node, inventory: Inventory) -> bool:
+    def _is_wanted(self, node: Entity, inventory: InventoryTree) -> bool:
         """A pattern for one kind holds for all that is inside that kind, too."""
         if node.values.get("config.template"):
             return False
@@ -86,7 +74,7 @@ class Provider:
         return True
 
 
-def _suffix(node: Node, inventory: Inventory) -> str:
+def _suffix(node: Entity, inventory: InventoryTree) -> str:
     kind = node.ref.type
     # Many people may name a VM, and an id decides who gets which pillar.
     name = node.ref.id if kind == VM else node.name

@@ -12,10 +12,13 @@ from saltern.errors import SalternError
 from saltern.vsphere import inventory
 from saltern.vsphere.hosts import modes, services
 from saltern.vsphere.jobs import changes
+from saltern.vsphere.jobs.batch import parse_handle
 from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.provider import Provider, parse_handle
+from saltern.vsphere.provider import Provider
 from support.simulator import Simulator
 from support.vsphere import CLUSTER, DATACENTER, H0, H1, H2, VM0, VM1
+
+pytestmark = pytest.mark.one_salt
 
 EVERY_KIND = ["datacenter", "cluster", "esxi", "vm"]
 
@@ -43,7 +46,7 @@ def at_once(work, targets):
 
 
 def test_one_query_finds_everything_but_vms(sim, provider_for):
-    suffixes = [found.suffix for found in provider_for(sim).discover()]
+    suffixes = [found.id for found in provider_for(sim).discover()]
     assert suffixes == [
         "datacenter.DC0",
         "cluster.DC0.DC0_C0",
@@ -70,7 +73,7 @@ def test_grains(sim, provider_for):
     assert found[CLUSTER].grains["cluster"] is None
     assert len({found[name].grains["serialnumber"] for name in (H0, H1, H2)}) == 3
     assert found[VM0].grains.items() >= {**place, "power_state": "poweredOn"}.items()
-    assert found[VM0].suffix == "vm." + sim.using(VM0, lambda vm: vm._moId)
+    assert found[VM0].id == "vm." + sim.using(VM0, lambda vm: vm._moId)
     assert provider.grains().items() >= {"platform": "vcenter", "version": "6.5.0"}.items()
     assert sim.login["password"] not in str([found, provider.grains()])
     assert by_name(provider) == found
@@ -104,7 +107,7 @@ def test_folders_and_hosts_outside_clusters(sim, provider_for):
 
     sim.using(None, build)
     found = by_name(provider_for(sim))
-    assert (found["prod"].suffix, found["lone"].suffix) == ("cluster.ams.prod", "esxi.lone")
+    assert (found["prod"].id, found["lone"].id) == ("cluster.ams.prod", "esxi.lone")
     assert (found["lone"].grains["datacenter"], found["lone"].grains["cluster"]) == ("ams", None)
 
 

@@ -3,6 +3,8 @@ import pytest
 from saltern.errors import SalternError
 from saltern.sandbox import simulator
 
+pytestmark = pytest.mark.one_salt
+
 
 def test_without_our_simulator_it_takes_vcsim_or_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))

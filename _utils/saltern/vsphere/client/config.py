@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from saltern.errors import SalternError, suggestion
+from saltern.vsphere import arguments
 
 KEY = "saltext.vmware"
 OLD_KEY = "vmware_config"
@@ -21,8 +22,8 @@ _LOGIN = (*_ADDRESS, *_USER, *_PASSWORD)
 _TRUST = ("verify_ssl", "ca_file", "ssl_thumbprint")
 _LIMITS = ("timeout", "task_timeout", "concurrency", "login_backoff")
 SETTINGS = (*_LOGIN, "port", "protocol", *_TRUST, *_LIMITS)
-# Blocks for other VMware products. They too have a host and a user.
-_OTHER_PRODUCT = re.compile(r"(vmc|nsx|nsxt|sddc)(_connection_details)?")
+# Blocks for hosts and for other VMware products. They too have a host and a user.
+_NO_PROFILE = re.compile(r"esxi|esxi_host|(vmc|nsx|nsxt|sddc)(_connection_details)?")
 
 _SHAPE = f"""Write it as:
 {KEY}:
@@ -86,7 +87,8 @@ class Profile:
 
     def _host_entries(self) -> dict[str, Mapping[str, Any]]:
         entries = self.settings.get("esxi_host") or {}
-        if not _is_mapping(entries) or not all(map(_is_mapping, entries.values())):
+        values = entries.values() if isinstance(entries, Mapping) else [entries]
+        if not all(isinstance(entry, Mapping) for entry in values):
             raise SalternError(
                 f"{self.where}:esxi_host has the wrong shape. Write it as:\n"
                 "esxi_host:\n  esx1.example.org: {user: root, password: ...}"
@@ -102,8 +104,8 @@ def profiles(opts: Mapping[str, Any], pillar: Mapping[str, Any]) -> dict[str, Pr
         raise SalternError(f"{key} is not a mapping. {_SHAPE}")
     found = {}
     for name, value in block.items():
-        reserved = name in ("esxi", "esxi_host") or _OTHER_PRODUCT.fullmatch(str(name))
-        if not reserved and _is_mapping(value) and (own := _flatten(value, f"{key}:{name}")):
+        is_profile = isinstance(value, Mapping) and not _NO_PROFILE.fullmatch(str(name))
+        if is_profile and (own := _flatten(value, f"{key}:{name}")):
             found[str(name)] = Profile(str(name), f"{key}:{name}", own)
     if own := _flatten(block, key):
         found[DEFAULT] = Profile(DEFAULT, key, own)
@@ -114,7 +116,7 @@ def profile(opts: Mapping[str, Any], pillar: Mapping[str, Any], name: str | None
     """The named profile; or the default one, or the only one."""
     found = profiles(opts, pillar)
     if not found:
-        nested = any(_is_mapping(source.get("saltext")) for source in (opts, pillar))
+        nested = any(isinstance(source.get("saltext"), Mapping) for source in (opts, pillar))
         hint = " The dot is part of the key; it is not nesting." if nested else ""
         raise SalternError(f"No vSphere login in the minion's config or pillar.{hint} {_SHAPE}")
     known = ", ".join(sorted(found))
@@ -153,10 +155,6 @@ def thumbprint(value: object, where: str) -> str:
     return digits
 
 
-def _is_mapping(value: object) -> bool:
-    return isinstance(value, Mapping)
-
-
 def _has(settings: Mapping[str, Any], keys: tuple[str, ...]) -> bool:
     return _first(settings, keys) is not None
 
@@ -168,10 +166,10 @@ def _first(settings: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
 def _flatten(block: Mapping[str, Any], where: str) -> dict[str, Any]:
     """The block with its `esxi:` on top, or nothing if it holds no login."""
     inner = block.get("esxi") or {}
-    if not _is_mapping(inner):
+    if not isinstance(inner, Mapping):
         raise SalternError(f"{where}:esxi is not a mapping. {_SHAPE}")
     merged = {**block, **inner}
-    login = {key: value for key, value in merged.items() if not _is_mapping(value)}
+    login = {key: value for key, value in merged.items() if not isinstance(value, Mapping)}
     # A block with a host alone, and an API key or the like, is for another product.
     is_login = _has(login, _USER + _PASSWORD) or (_has(login, _ADDRESS) and "api_key" not in login)
     return merged if is_login or merged.get("esxi_host") else {}
@@ -216,10 +214,8 @@ def _login(settings: Mapping[str, Any], where: str) -> Login:
 
 
 def _text(value: object, where: str) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int):
-        raise SalternError(f"{where} must be text; put it in quotes")
     # A block scalar, or a secret read from a file, ends in a line break.
-    return str(value).rstrip("\r\n")
+    return arguments.check(value, str, where).rstrip("\r\n")
 
 
 def _positive(value: object, where: str) -> float:

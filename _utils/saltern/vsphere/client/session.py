@@ -40,11 +40,6 @@ def of(login: Login, opts: Mapping[str, Any]) -> "Session":
     return _session(login, Path(opts["cachedir"], "saltern", "vsphere"))
 
 
-@functools.lru_cache(maxsize=256)
-def _session(login: Login, folder: Path) -> "Session":
-    return Session(login, folder)
-
-
 class Session:
     def __init__(self, login: Login, folder: Path):
         self.login, self.folder = login, folder
@@ -104,11 +99,9 @@ class Session:
         try:
             return self._send(record, this, method, arguments)[0]
         except Unreachable as error:
-            if not error.sent or (error.timed_out and method.startswith((*_READS, "Continue"))):
-                raise
-            if method.startswith(_READS):
+            if error.sent and method.startswith(_READS) and not error.timed_out:
                 return self._send(record, this, method, arguments)[0]
-            if method.startswith("Continue"):
+            if not error.sent or method.startswith((*_READS, "Continue")):
                 raise
             message = f"{error}. {method} may have taken effect, so it was not sent again"
             raise Unreachable(message, sent=True) from None
@@ -148,11 +141,10 @@ class Session:
 
     def _renew(self, refused_cookie: str | None) -> dict[str, Any]:
         """Take the session that another thread or process has made, or else log in."""
-        wire.schema()
-        asked = time.time()
+        versions, asked = wire.schema().versionIdMap, time.time()
         with self._stored() as record:
             usable = record.get("cookie") not in (None, refused_cookie)
-            if not (usable and wire.knows_version(record["version"])):
+            if not (usable and record["version"] in versions):
                 record = self._log_in_once(record, asked)
             self._record = record
         return record
@@ -209,6 +201,9 @@ class Session:
             cookie = "; ".join(line.partition(";")[0] for line in cookies)
             return record | {"cookie": cookie, "password_number": number}
         raise rejection
+
+
+_session = functools.lru_cache(maxsize=256)(Session)
 
 
 def _holds(values: Mapping[str, Any], kind: str) -> bool:

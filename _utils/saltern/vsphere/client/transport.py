@@ -8,6 +8,7 @@ import selectors
 import ssl
 import time
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from saltern.errors import SalternError
@@ -147,15 +148,12 @@ def _context(login: Login) -> ssl.SSLContext:
     context.sslsocket_class = _Socket
     if login.verify_ssl and login.ca_file:
         try:
-            with open(login.ca_file, encoding="utf-8-sig", errors="ignore") as stream:
-                context.load_verify_locations(
-                    cadata=stream.read().encode("ascii", "ignore").decode()
-                )
-        except (OSError, ValueError) as error:
-            cause = "it holds no PEM certificate"
-            if not isinstance(error, ssl.SSLError | ValueError):
-                cause = str(error.strerror)
-            raise SalternError(f"cannot use ca_file {login.ca_file}: {cause}") from None
+            # PEM is ASCII. A byte order mark, or a comment around the certificates, may be more.
+            context.load_verify_locations(cadata=Path(login.ca_file).read_text("ascii", "ignore"))
+        except (ssl.SSLError, ValueError):
+            raise SalternError(f"cannot use ca_file {login.ca_file}: no PEM certificate") from None
+        except OSError as error:
+            raise SalternError(f"cannot use ca_file {login.ca_file}: {error.strerror}") from None
     elif login.verify_ssl and not login.ssl_thumbprint:
         context.load_default_certs()
     else:

@@ -71,8 +71,9 @@ def _serializer(version: str) -> Any:
     return sys.modules["pyVmomi.SoapAdapter"].SoapStubAdapter(version=version)
 
 
-def knows_version(version: str) -> bool:
-    return version in schema().versionIdMap
+def address_of(service_instance: Any) -> str:
+    """The `host:port` of another program's connection."""
+    return service_instance._stub.host
 
 
 def request(
@@ -227,11 +228,7 @@ def _decoder(kind: Any) -> Decoder:
         return _ref
     if issubclass(kind, schema().DataObject):
         return functools.partial(_data_object, kind)
-    if kind is bool:
-        return _BUILT_IN["boolean"]
-    if issubclass(kind, int | float):
-        return _BUILT_IN["int" if issubclass(kind, int) else "float"]
-    return _text
+    return _BUILT_IN.get(schema().GetWsdlName(kind), _text)
 
 
 @functools.cache
@@ -239,11 +236,7 @@ def _fields(kind: Any) -> dict[str, tuple[str, bool, Decoder]]:
     fields = {}
     for info in kind._GetPropertyList():
         many = issubclass(info.type, list)
-        fields[_TAG + info.name] = (
-            info.name,
-            many,
-            _decoder(info.type.Item if many else info.type),
-        )
+        fields[_TAG + info.name] = info.name, many, _decoder(info.type.Item if many else info.type)
     return fields
 
 

@@ -4,14 +4,15 @@ import ipaddress
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from saltern.errors import SalternError, suggestion
-from saltern.vsphere.jobs import arguments
+from saltern.errors import SalternError
+from saltern.vsphere import arguments
 from saltern.vsphere.jobs.changes import Plan, differences, step, under
 from saltern.vsphere.jobs.target import Target
 
 _RULESETS = "config.firewall.ruleset"
 _FIELDS = {"name": str, "enabled": bool, "allowed_hosts": dict[str, Any]}
 _ALLOWED = {"all_ip": bool, "ip_address": list[str], "ip_network": list[str]}
+_PARSERS: dict[str, Any] = {"ip_address": ipaddress.ip_address, "ip_network": ipaddress.ip_network}
 _RULE = {
     "port": "port",
     "end_port": "endPort",
@@ -89,13 +90,9 @@ def _plan_one(
 
 def _wanted_hosts(value: Any) -> dict[str, Any]:
     wanted = arguments.fields(value, _ALLOWED, "allowed_hosts")
-    parsers: dict[str, Any] = {
-        "ip_address": ipaddress.ip_address,
-        "ip_network": ipaddress.ip_network,
-    }
-    for key in wanted.keys() & parsers.keys():
+    for key in wanted.keys() & _PARSERS.keys():
         try:
-            wanted[key] = [str(parsers[key](item)) for item in wanted[key]]
+            wanted[key] = [str(_PARSERS[key](item)) for item in wanted[key]]
         except ValueError as error:
             raise SalternError(f"allowed_hosts:{key}: {error}") from None
         # A list of addresses would mean nothing while all are allowed.
@@ -106,9 +103,7 @@ def _wanted_hosts(value: Any) -> dict[str, Any]:
 
 def _find(host: Target, name: str) -> dict[str, Any]:
     known = {ruleset["key"]: ruleset for ruleset in host.get(_RULESETS) or []}
-    if name not in known:
-        raise SalternError(f"it has no firewall ruleset {name!r}.{suggestion(name, known)}")
-    return known[name]
+    return arguments.pick(known, name, "it has no firewall ruleset")
 
 
 def _allowed(ruleset: Mapping[str, Any]) -> dict[str, Any]:

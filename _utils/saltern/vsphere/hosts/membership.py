@@ -9,13 +9,13 @@ from saltern.vsphere.client import config
 from saltern.vsphere.client.transport import with_colons
 from saltern.vsphere.client.wire import Fault
 from saltern.vsphere.hosts.modes import MAINTENANCE, not_in_maintenance
-from saltern.vsphere.inventory import CLUSTER, DATACENTER, HOST
 from saltern.vsphere.jobs.changes import Plan, creation, removal, step
 from saltern.vsphere.jobs.target import CONNECTION, Target
+from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST
 
 
 @dataclass(frozen=True)
-class Access:
+class NewHostLogin:
     """How the vCenter gets into a new host. What is None comes from `esxi_host`."""
 
     user: str | None
@@ -72,7 +72,7 @@ def plan_present(
     cluster_name: str | None,
     datacenter_name: str | None,
     connected: bool,
-    access: Access,
+    access: NewHostLogin,
 ) -> Plan:
     tree = vcenter.batch.inventory()
     place = inventory.given(datacenter=datacenter_name, cluster=cluster_name)
@@ -89,9 +89,8 @@ def plan_present(
         where = tree.holder_name(node, DATACENTER)
         raise SalternError(f"it is in the datacenter {where}; remove it there first")
     host = vcenter.other(node.ref, node.name)
-    return (plan_move(host, cluster_name) if cluster_name else []) + plan_connection(
-        host, connected
-    )
+    move = plan_move(host, cluster_name) if cluster_name else []
+    return move + plan_connection(host, connected)
 
 
 def _is_in_service(host: Target) -> bool:
@@ -99,7 +98,7 @@ def _is_in_service(host: Target) -> bool:
     return connection == "connected" and not in_maintenance
 
 
-def _connect_spec(vcenter: Target, name: str, access: Access) -> dict[str, Any]:
+def _connect_spec(vcenter: Target, name: str, access: NewHostLogin) -> dict[str, Any]:
     profile = vcenter.batch.profile
     user, password = access.user, access.password
     if password is None:

@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from typing import Any, Literal
 
 from saltern.errors import SalternError
-from saltern.vsphere.jobs.changes import Change, NotYet, Plan, step
+from saltern.vsphere.jobs.changes import Change, NeedsEarlierState, Plan, step
 from saltern.vsphere.jobs.target import CONNECTION, Target
 
 PowerAction = Literal["reboot", "shutdown", "standby", "poweron"]
@@ -24,8 +24,9 @@ def maintenance_report(inside: bool) -> dict[str, Any]:
     return {"maintenanceMode": "inMaintenance" if inside else "normal"}
 
 
-def not_in_maintenance(host: Target, advice: str) -> NotYet:
-    return NotYet(f"it is not in maintenance mode{advice}", host.name, "maintenance_mode")
+def not_in_maintenance(host: Target, advice: str) -> NeedsEarlierState:
+    message = f"it is not in maintenance mode{advice}"
+    return NeedsEarlierState(message, host.name, "maintenance_mode")
 
 
 def plan_maintenance(

@@ -2,12 +2,13 @@
 
 import ipaddress
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 from saltern.errors import SalternError
 from saltern.vsphere.jobs.changes import Plan, differences, removal
 from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.parameters import DnsSettings, PortGroupSettings, SwitchSettings
 
 _DNS = "config.network.dnsConfig"
 _SWITCHES, _GROUPS = "config.network.vswitch", "config.network.portgroup"
@@ -27,40 +28,12 @@ _SECURITY = {
 _DEFAULT_PORTS = 128
 
 
-@dataclass(frozen=True)
-class Dns:
-    servers: list[str] | None = None
-    search_domains: list[str] | None = None
-    hostname: str | None = None
-    domain_name: str | None = None
-    dhcp: bool | None = None
-
-
-@dataclass(frozen=True)
-class Switch:
-    mtu: int | None = None
-    nics: list[str] | None = None
-    num_ports: int | None = None
-    promiscuous: bool | None = None
-    mac_changes: bool | None = None
-    forged_transmits: bool | None = None
-
-
-@dataclass(frozen=True)
-class PortGroup:
-    vswitch_name: str
-    vlan_id: int | None = None
-    promiscuous: bool | None = None
-    mac_changes: bool | None = None
-    forged_transmits: bool | None = None
-
-
 def dns(host: Target) -> dict[str, Any]:
     config: dict[str, Any] = {"address": [], "searchDomain": []} | (host.get(_DNS) or {})
     return {ours: config.get(theirs) for ours, theirs in _DNS_FIELDS.items()}
 
 
-def plan_dns(host: Target, settings: Dns) -> Plan:
+def plan_dns(host: Target, settings: DnsSettings) -> Plan:
     servers, dhcp = settings.servers, settings.dhcp
     try:
         servers = servers and [str(ipaddress.ip_address(server)) for server in servers]
@@ -105,7 +78,7 @@ def port_groups(host: Target) -> dict[str, dict[str, Any]]:
     }
 
 
-def plan_switch(host: Target, name: str, settings: Switch) -> Plan:
+def plan_switch(host: Target, name: str, settings: SwitchSettings) -> Plan:
     current, wanted = switches(host).get(name), asdict(settings)
     old_spec = _raw(host)[0][name]["spec"] if current else {"numPorts": _DEFAULT_PORTS}
 
@@ -139,10 +112,8 @@ def plan_switch_removal(host: Target, name: str, force: bool) -> Plan:
     )
 
 
-def plan_port_group(host: Target, name: str, settings: PortGroup) -> Plan:
+def plan_port_group(host: Target, name: str, settings: PortGroupSettings) -> Plan:
     current, wanted = port_groups(host).get(name), asdict(settings)
-    if not 0 <= (wanted["vlan_id"] or 0) <= 4095:
-        raise SalternError("vlan_id must be from 0 to 4095")
     old_spec = _raw(host)[1].get(name, {"name": name, "vlanId": 0, "policy": {}})
 
     def make(new: dict[str, Any]) -> None:

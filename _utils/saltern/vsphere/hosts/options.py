@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 from saltern.errors import SalternError, suggestion
+from saltern.vsphere import arguments
 from saltern.vsphere.client.wire import Long
 from saltern.vsphere.jobs.changes import Change, Plan, apply, differences
 from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.parameters import SyslogSettings
 
 # vCenter's copy. Asking each host's option manager would take a call, and a wait, for each.
 _OPTIONS = "config.option"
@@ -19,15 +21,6 @@ _SYSLOG = {
     "rotate": "Syslog.global.defaultRotate",
     "size_kb": "Syslog.global.defaultSize",
 }
-
-
-@dataclass(frozen=True)
-class Syslog:
-    log_hosts: list[str] | None = None
-    log_dir: str | None = None
-    log_dir_unique: bool | None = None
-    rotate: int | None = None
-    size_kb: int | None = None
 
 
 def read(host: Target, name: str | None = None) -> dict[str, Any]:
@@ -42,24 +35,16 @@ def read(host: Target, name: str | None = None) -> dict[str, Any]:
     return found
 
 
-def typed(host: Target, wanted: Mapping[str, Any]) -> dict[str, Any]:
-    """The values in the types of the present ones; ESXi takes no other."""
-    options = read(host)
-    for key in wanted.keys() - options.keys():
-        raise SalternError(f"it has no option {key!r}.{suggestion(key, options)}")
-    return {key: _convert(value, options[key], key) for key, value in wanted.items()}
-
-
 def plan(host: Target, wanted: Mapping[str, Any]) -> Plan:
     def make(new: dict[str, Any]) -> None:
         values = [{"key": key, "value": value} for key, value in new.items()]
         host.write("UpdateOptions", on="advancedOption", changedValue=values)
 
-    return differences(read(host), typed(host, wanted), make)
+    return differences(read(host), _typed(host, wanted), make)
 
 
 def set_all(host: Target, wanted: Mapping[str, Any]) -> dict[str, Any]:
-    values = typed(host, wanted)
+    values = _typed(host, wanted)
     apply(plan(host, values))
     return values
 
@@ -70,7 +55,7 @@ def syslog(host: Target) -> dict[str, Any]:
     return settings | {"log_hosts": re.findall(r"[^,\s]+", settings["log_hosts"] or "")}
 
 
-def plan_syslog(host: Target, settings: Syslog) -> Plan:
+def plan_syslog(host: Target, settings: SyslogSettings) -> Plan:
     found = []
     for change in differences(syslog(host), asdict(settings), lambda _: None):
         values = {
@@ -79,6 +64,12 @@ def plan_syslog(host: Target, settings: Syslog) -> Plan:
         }
         found += [Change(change.old, change.new, raw.make) for raw in plan(host, values)]
     return found
+
+
+def _typed(host: Target, wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """The values in the types of the present ones; ESXi takes no other."""
+    known = {key: arguments.pick(read(host), key, "it has no option") for key in wanted}
+    return {key: _convert(value, known[key], key) for key, value in wanted.items()}
 
 
 def _convert(value: Any, current: Any, key: str) -> Any:
@@ -94,6 +85,4 @@ def _convert(value: Any, current: Any, key: str) -> Any:
         if not re.fullmatch(r"-?[0-9]{1,19}", text) or not -(2**bits) <= int(text) < 2**bits:
             raise SalternError(f"{key} must be a whole number of at most {bits} bits")
         return type(current)(text)
-    if isinstance(value, bool) or not isinstance(value, str | int):
-        raise SalternError(f"{key} must be text; put it in quotes")
-    return str(value)
+    return arguments.check(value, str, key)

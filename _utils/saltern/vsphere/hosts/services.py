@@ -1,8 +1,9 @@
 """A host's services, and its clock, which is one of them."""
 
+import functools
 from typing import Any, Literal
 
-from saltern.errors import SalternError, suggestion
+from saltern.vsphere import arguments
 from saltern.vsphere.jobs.changes import Change, Plan, step
 from saltern.vsphere.jobs.target import Target
 
@@ -11,6 +12,7 @@ State = Literal["running", "stopped"]
 
 _SERVICES = "config.service.service"
 _CLOCK = "config.dateTimeInfo"
+_STATES = {True: "running", False: "stopped"}
 _ALIASES = {"ssh": "TSM-SSH", "SSH": "TSM-SSH"}
 
 
@@ -19,7 +21,7 @@ def listing(
 ) -> dict[str, dict[str, str]]:
     services = [find(host, name)] if name else host.get(_SERVICES) or []
     found = {
-        service["key"]: {"state": _state(service["running"]), "startup_policy": service["policy"]}
+        service["key"]: {"state": _STATES[service["running"]], "startup_policy": service["policy"]}
         for service in services
     }
     return {
@@ -31,10 +33,7 @@ def listing(
 
 def find(host: Target, name: str) -> dict[str, Any]:
     services = {service["key"]: service for service in host.get(_SERVICES) or []}
-    key = _ALIASES.get(name, name)
-    if key not in services:
-        raise SalternError(f"it has no service {name!r}.{suggestion(name, services)}")
-    return services[key]
+    return arguments.pick(services, _ALIASES.get(name, name), "it has no service")
 
 
 def plan(
@@ -50,12 +49,9 @@ def plan(
         host.write(method, on="serviceSystem", id=service["key"], **more)
 
     switch = "StartService" if running else "StopService"
-    return [
-        *step(keys[0], service["running"], running, lambda: write(switch)),
-        *step(
-            keys[1], service["policy"], policy, lambda: write("UpdateServicePolicy", policy=policy)
-        ),
-    ]
+    changes = step(keys[0], service["running"], running, lambda: write(switch))
+    set_policy = functools.partial(write, "UpdateServicePolicy", policy=policy)
+    return changes + step(keys[1], service["policy"], policy, set_policy)
 
 
 def restart(host: Target, name: str) -> None:
@@ -97,7 +93,3 @@ def plan_ntp(
         key = "service_restarted"
         changes.append(Change({key: False}, {key: True}, lambda: restart(host, "ntpd")))
     return changes + plan(host, "ntpd", running, policy, ("service_running", "service_policy"))
-
-
-def _state(running: bool) -> str:
-    return "running" if running else "stopped"

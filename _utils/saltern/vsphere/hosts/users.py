@@ -52,9 +52,8 @@ def plan(host: Target, name: str, password: str, description: str | None, create
     # vSphere shows no password, and a trial login could lock the account. So we compare with
     # a hash of the one that this minion set last.
     file = _password_file(host, name)
-    is_set = current and disk.read_record(file, _FORMAT).get("digest") == digest(
-        file.name, password
-    )
+    last_set = current and disk.read_record(file, _FORMAT).get("digest")
+    is_set = last_set == digest(file.name, password)
 
     def make(new: dict[str, Any]) -> None:
         method = "UpdateUser" if current else "CreateUser"

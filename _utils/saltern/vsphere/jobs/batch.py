@@ -3,19 +3,27 @@
 import math
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from saltern.errors import SalternError
 from saltern.vsphere.client.config import Profile
 from saltern.vsphere.client.session import Session
 from saltern.vsphere.client.wire import Ref
-from saltern.vsphere.inventory import VM, Inventory
+from saltern.vsphere.inventory import InventoryTree
 from saltern.vsphere.jobs.tasks import Tasks
+from saltern.vsphere.kinds import VM
 
 Value = TypeVar("Value")
 
 
-class Batch:
+def parse_handle(handle: str) -> tuple[str, Ref]:
+    """The vCenter's UUID and the object. An object's id means nothing in another vCenter."""
+    uuid, kind, identifier = handle.split("/", 2)
+    return uuid, Ref(kind, identifier)
+
+
+class Batch(AbstractContextManager["Batch"]):
     """Thread-safe. The first to ask for a property reads it for every object of its type."""
 
     def __init__(self, session: Session, profile: Profile, refs: Iterable[Ref] = ()):
@@ -26,9 +34,6 @@ class Batch:
         self._gates: dict[Hashable, threading.Lock] = {}
         self._values: dict[Ref, dict[str, Any]] = {ref: {} for ref in refs}
         self._shared: dict[Hashable, Any] = {}
-
-    def __enter__(self) -> "Batch":
-        return self
 
     def __exit__(self, *_: object) -> None:
         """The session outlives the job."""
@@ -75,9 +80,9 @@ class Batch:
     def forget_shared(self) -> None:
         self._shared = {}
 
-    def inventory(self, *, vms: bool = False) -> Inventory:
+    def inventory(self, *, vms: bool = False) -> InventoryTree:
         extra: dict[str, list[str]] = {VM: []} if vms else {}
-        return self.shared(("inventory", vms), lambda: Inventory(self.session, extra))
+        return self.shared(("inventory", vms), lambda: InventoryTree(self.session, extra))
 
     def _gate(self, key: Hashable) -> threading.Lock:
         with self._lock:

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from salt.utils.dictupdate import merge_recurse
+
 from saltern.errors import SalternError
 
 
-class NotYet(SalternError):
+class NeedsEarlierState(SalternError):
     """A failure that an earlier state would have averted by making `key` true for `name`."""
 
     def __init__(self, message: str, name: str, key: str):
@@ -66,7 +68,7 @@ def ensure(plan: Plan) -> bool:
 
 
 @dataclass
-class Outcome:
+class StateChanges:
     """What a state did to one object, or would do."""
 
     old: dict[str, Any] = field(default_factory=dict)
@@ -78,9 +80,9 @@ class Outcome:
         return {"old": self.old, "new": self.new} if self.new else {}
 
 
-def carry_out(plan: Iterable[Change], *, test: bool) -> Outcome:
+def carry_out(plan: Iterable[Change], *, test: bool) -> StateChanges:
     """Stop at the first failure, and still report what was done before it."""
-    outcome = Outcome()
+    outcome = StateChanges()
     for change in plan:
         try:
             if not test:
@@ -89,14 +91,6 @@ def carry_out(plan: Iterable[Change], *, test: bool) -> Outcome:
             outcome.error = error
             break
         # A value that passes through several steps goes from its first old to its last new.
-        outcome.old = _merged(change.old, outcome.old)
-        outcome.new = _merged(outcome.new, change.new)
+        outcome.old = merge_recurse(change.old, outcome.old)
+        outcome.new = merge_recurse(outcome.new, change.new)
     return outcome
-
-
-def _merged(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in top.items():
-        both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        merged[key] = _merged(base[key], value) if both else value
-    return merged

@@ -2,37 +2,22 @@
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from saltern.errors import SalternError
 from saltern.vsphere import inventory
 from saltern.vsphere.client import config, session
 from saltern.vsphere.client.wire import Ref
-from saltern.vsphere.inventory import HOST, NOUNS, ROOT, VM, Filters
-from saltern.vsphere.jobs.batch import Batch
+from saltern.vsphere.jobs.batch import Batch, parse_handle
+from saltern.vsphere.jobs.invocation import Invocation
 from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.provider import parse_handle
+from saltern.vsphere.kinds import HOST, NOUNS, ROOT, VM
 
 # What every ESXi host calls itself.
 _SELF = Ref(HOST, "ha-host")
 
 
-@dataclass(frozen=True)
-class Selection:
-    kind: str
-    filters: Filters
-    profile: str | None = None
-    writes: bool = False
-    # The object that is named need not exist.
-    optional: bool = False
-    # Only a vCenter can do it, so a host's own login is of no use.
-    needs_vcenter: bool = False
-    # A state's name, where it may be any text. If an object is so called, it is one more filter.
-    label: str | None = None
-
-
-def profile_for(
+def _profile(
     opts: Mapping[str, Any], pillar: Mapping[str, Any], name: str | None
 ) -> config.Profile:
     """On our proxy the default is the proxy's own login."""
@@ -45,21 +30,23 @@ def profile_for(
 
 
 def on_minion(
-    wanted: Selection, opts: Mapping[str, Any], pillar: Mapping[str, Any]
+    wanted: Invocation, opts: Mapping[str, Any], pillar: Mapping[str, Any]
 ) -> list[Target]:
-    profile = profile_for(opts, pillar, wanted.profile)
+    name = _profile_at(wanted.address, opts, pillar) if wanted.address else wanted.profile
+    profile = _profile(opts, pillar, name)
+    kind, optional = wanted.function.kind, wanted.function.optional
     if hosts := _direct_hosts(wanted, profile):
         sessions = {host: session.of(profile.direct_login(host), opts) for host in hosts}
         return [Target(Batch(own, profile), _SELF, host) for host, own in sessions.items()]
     batch = Batch(session.of(profile.login(), opts), profile)
-    if wanted.kind == ROOT:
+    if kind == ROOT:
         return [Target(batch, batch.session.root, batch.session.login.host)]
-    tree = batch.inventory(vms=wanted.kind == VM)
-    nodes = tree.select(wanted.kind, wanted.filters, optional=wanted.optional)
-    must_match = (wanted.filters or wanted.writes) and not wanted.optional
-    if not nodes and wanted.kind == HOST and must_match:
+    tree = batch.inventory(vms=kind == VM)
+    nodes = tree.select(kind, wanted.filters, optional=optional)
+    must_match = (wanted.filters or wanted.function.writes) and not optional
+    if not nodes and kind == HOST and must_match:
         raise SalternError(f"There is no host{inventory.describe(wanted.filters)}")
-    if wanted.label is not None and tree.named(wanted.kind, wanted.label):
+    if wanted.label is not None and tree.named(kind, wanted.label):
         nodes = [node for node in nodes if node.is_called(wanted.label)]
         if not nodes:
             raise SalternError(
@@ -69,10 +56,10 @@ def on_minion(
     return [Target(batch, node.ref, node.name) for node in nodes]
 
 
-def on_identity(wanted: Selection, batch: Batch, handle: str, name: str) -> Target:
+def on_identity(wanted: Invocation, batch: Batch, handle: str, name: str) -> Target:
     uuid, ref = parse_handle(handle)
-    if ref.type != wanted.kind:
-        raise SalternError(f"this is for a {NOUNS[wanted.kind]}, not for a {NOUNS[ref.type]}")
+    if ref.type != (kind := wanted.function.kind):
+        raise SalternError(f"this is for a {NOUNS[kind]}, not for a {NOUNS[ref.type]}")
     if wanted.profile not in (None, batch.profile.name):
         raise SalternError(
             f"an identity reaches only its own vCenter, and not the profile {wanted.profile!r}"
@@ -80,7 +67,7 @@ def on_identity(wanted: Selection, batch: Batch, handle: str, name: str) -> Targ
     return Target(batch, ref, name, uuid)
 
 
-def confine(target: Target, wanted: Selection) -> None:
+def confine(target: Target, wanted: Invocation) -> None:
     """Refuse a call on an identity that is meant for another object."""
     kind, filters = target.ref.type, wanted.filters
     label = None if wanted.label == target.name else wanted.label
@@ -97,10 +84,10 @@ def confine(target: Target, wanted: Selection) -> None:
             )
 
 
-def _direct_hosts(wanted: Selection, profile: config.Profile) -> list[str]:
-    if wanted.kind != HOST or wanted.filters.keys() - {HOST}:
+def _direct_hosts(wanted: Invocation, profile: config.Profile) -> list[str]:
+    if wanted.function.kind != HOST or wanted.filters.keys() - {HOST}:
         return []
-    if profile.has_login and (wanted.needs_vcenter or HOST not in wanted.filters):
+    if profile.has_login and (wanted.function.needs_vcenter or HOST not in wanted.filters):
         return []
     known, name = profile.direct_hosts(), wanted.filters.get(HOST)
     if name is None:
@@ -110,7 +97,7 @@ def _direct_hosts(wanted: Selection, profile: config.Profile) -> list[str]:
     return [name] if name.lower() in known else []
 
 
-def profile_at(address: str, opts: Mapping[str, Any], pillar: Mapping[str, Any]) -> str:
+def _profile_at(address: str, opts: Mapping[str, Any], pillar: Mapping[str, Any]) -> str:
     """The name of the profile that logs in at `host:port`."""
     for name, profile in config.profiles(opts, pillar).items():
         with contextlib.suppress(SalternError):

@@ -6,8 +6,9 @@ from typing import Any
 
 from saltern.errors import SalternError
 from saltern.vsphere.client.wire import Ref
-from saltern.vsphere.inventory import HOST, VM, Inventory, Node
+from saltern.vsphere.inventory import Entity, InventoryTree
 from saltern.vsphere.jobs.batch import Batch
+from saltern.vsphere.kinds import HOST, VM
 
 CONNECTION = "runtime.connectionState"
 
@@ -30,12 +31,12 @@ class Target:
         """`uuid` is of the vCenter that the object was found in, if that was in another job."""
         self.batch, self.ref, self.name, self._uuid = batch, ref, name, uuid
         self.changed_grains = False
-        self._origin = self
+        self.origin = self
 
     def other(self, ref: Ref, name: str) -> "Target":
         """Another object, on which the same operation works."""
         other = Target(self.batch, ref, name, self._uuid)
-        other._origin = self._origin
+        other.origin = self.origin
         return other
 
     def peek(self, *paths: str) -> list[Any]:
@@ -59,8 +60,8 @@ class Target:
         self.batch.forget(self.ref)
         return self
 
-    def locate(self, *, vms: bool = False) -> tuple[Inventory, Node]:
-        inventory = self.batch.inventory(vms=vms or self.ref.type == VM)
+    def locate(self) -> tuple[InventoryTree, Entity]:
+        inventory = self.batch.inventory(vms=self.ref.type == VM)
         self._check_server()
         if self.ref not in inventory.nodes:
             raise SalternError("it no longer exists, or this account may not read it")
@@ -98,7 +99,7 @@ class Target:
         finally:
             # Also after a failure, which may have come halfway.
             self.refresh()
-            self._origin.changed_grains |= method in _REGRAINING
+            self.origin.changed_grains |= method in _REGRAINING
             if method in _RESHAPING:
                 self.batch.forget_shared()
 

@@ -1,7 +1,7 @@
 """Waiting for tasks. However many threads wait, one query asks after all their tasks."""
 
-import threading
 import time
+from concurrent import futures
 from typing import Any
 
 from saltern.errors import SalternError
@@ -16,70 +16,44 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 class Tasks:
     def __init__(self, session: Session):
         self._session = session
-        self._changed = threading.Condition()
-        self._started: dict[Ref, float] = {}
-        self._ended: dict[Ref, Any] = {}
-        self._polling = False
-        self._last_poll = 0.0
+        self._waiting: dict[Ref, futures.Future[Any]] = {}
+        self._watcher = futures.ThreadPoolExecutor(1)
+        self._last_start = self._last_poll = 0.0
 
     def wait(self, task: Ref, seconds: float) -> Any:
         """Return the task's result, or raise its fault."""
-        with self._changed:
-            self._started[task] = time.monotonic()
-            deadline = self._started[task] + seconds
-            try:
-                while task not in self._ended:
-                    left = deadline - time.monotonic()
-                    if left <= 0:
-                        raise SalternError(
-                            f"{task.id} has not finished after {seconds:g} s; it goes on in vSphere"
-                        )
-                    pause = left if self._polling else self._next_poll() - time.monotonic()
-                    if pause > 0:
-                        self._changed.wait(min(pause, left))
-                    else:
-                        self._poll()
-            finally:
-                del self._started[task]
-            outcome = self._ended.pop(task)
-        if isinstance(outcome, SalternError):
-            raise outcome
-        return outcome
-
-    def _next_poll(self) -> float:
-        # The longer the youngest task has run, the less a late look at it costs.
-        age = self._last_poll - max(self._started.values())
-        return self._last_poll + min(max(age / 4, _SHORTEST_PAUSE), _LONGEST_PAUSE)
-
-    def _poll(self) -> None:
-        tasks = [task for task in self._started if task not in self._ended]
-        ended: dict[Ref, Any] = {}
-        self._polling = True
-        self._changed.release()
+        self._waiting[task], self._last_start = futures.Future(), time.monotonic()
+        self._watcher.submit(self._watch)
         try:
-            ended = self._outcomes(tasks)
+            return self._waiting[task].result(seconds)
+        except futures.TimeoutError:
+            message = f"{task.id} has not finished after {seconds:g} s; it goes on in vSphere"
+            raise SalternError(message) from None
         finally:
-            self._changed.acquire()
-            self._ended |= {task: ended[task] for task in ended if task in self._started}
-            self._polling, self._last_poll = False, time.monotonic()
-            self._changed.notify_all()
+            del self._waiting[task]
 
-    def _outcomes(self, tasks: list[Ref]) -> dict[Ref, Any]:
+    def _watch(self) -> None:
+        while running := {ref: end for ref, end in self._waiting.copy().items() if not end.done()}:
+            # The longer the youngest task has run, the less a late look at it costs.
+            pause = min((self._last_poll - self._last_start) / 4, _LONGEST_PAUSE)
+            if time.monotonic() >= self._last_poll + pause:
+                self._poll(running)
+                self._last_poll = time.monotonic()
+            time.sleep(_SHORTEST_PAUSE)
+
+    def _poll(self, running: dict[Ref, futures.Future[Any]]) -> None:
+        lost = "is gone, so its outcome is unknown"
         try:
-            found = self._session.collect([{"obj": task} for task in tasks], _PATHS)
+            found = self._session.collect([{"obj": task} for task in running], _PATHS)
         except Unreachable:
-            # The tasks outlive a short outage.
-            return {}
-        except SalternError as error:
-            return {task: SalternError(f"lost sight of {task.id}: {error}") for task in tasks}
-        outcomes: dict[Ref, Any] = {}
-        for task in tasks:
-            info = found.get(task, {})
-            state = info.get("info.state")
+            return  # The tasks outlive a short outage.
+        except Exception as error:
+            found, lost = {}, f"cannot be read, so its outcome is unknown: {error}"
+        for task, end in running.items():
+            state, fault, result = map(found.get(task, {}).get, _PATHS["Task"])
             if state == "success":
-                outcomes[task] = info.get("info.result")
+                end.set_result(result)
             elif state == "error":
-                outcomes[task] = info.get("info.error") or Fault("TaskFailed")
+                end.set_exception(fault or Fault("TaskFailed"))
             elif state not in ("queued", "running"):
-                outcomes[task] = SalternError(f"{task.id} is gone, so its outcome is unknown")
-        return outcomes
+                end.set_exception(SalternError(f"{task.id} {lost}"))

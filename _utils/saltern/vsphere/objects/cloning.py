@@ -3,42 +3,22 @@
 import base64
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
 
 from saltern.errors import SalternError
 from saltern.vsphere import inventory
-from saltern.vsphere.inventory import CLUSTER, DATACENTER, HOST, VM, Inventory, Node
+from saltern.vsphere.inventory import Entity, InventoryTree
 from saltern.vsphere.jobs import changes
 from saltern.vsphere.jobs.changes import Change, Plan
 from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST, VM
 from saltern.vsphere.objects import datastores, vms
+from saltern.vsphere.parameters import CloneSettings
 
 
-@dataclass(frozen=True)
-class Order:
-    """The VM that is wanted."""
-
-    template_name: str
-    host_name: str | None = None
-    cluster_name: str | None = None
-    datacenter_name: str | None = None
-    datastore_name: str | None = None
-    num_cpus: int | None = None
-    memory_mb: int | None = None
-    power_on: bool = False
-    metadata: dict[str, Any] | None = field(default=None, repr=False)
-    userdata: Any = field(default=None, repr=False)
-
-    @property
-    def size(self) -> dict[str, int | None]:
-        return {"num_cpus": self.num_cpus, "memory_mb": self.memory_mb}
-
-
-def plan(vcenter: Target, name: str, order: Order, *, may_exist: bool) -> Plan:
+def plan(vcenter: Target, name: str, clone: CloneSettings, *, may_exist: bool) -> Plan:
     tree = vcenter.batch.inventory(vms=True)
     filters = inventory.given(
-        datacenter=order.datacenter_name, cluster=order.cluster_name, host=order.host_name
+        datacenter=clone.datacenter_name, cluster=clone.cluster_name, host=clone.host_name
     )
     if not filters.keys() & {HOST, CLUSTER}:
         raise SalternError("host_name or cluster_name is required")
@@ -46,33 +26,32 @@ def plan(vcenter: Target, name: str, order: Order, *, may_exist: bool) -> Plan:
     datacenter = tree.holder(place, DATACENTER)
     assert datacenter
     # DRS may have moved it since, so it counts anywhere in the datacenter.
-    inside = {DATACENTER: datacenter.ref.id}
-    existing = tree.select(VM, {**inside, VM: name}, optional=True)
+    existing = tree.select(VM, {DATACENTER: datacenter.ref.id, VM: name}, optional=True)
     if not existing:
-        return _plan_clone(vcenter, name, order, _template(tree, order, inside), place, datacenter)
+        return _plan_clone(vcenter, name, clone, place, datacenter)
     if not may_exist or existing[0].values.get("config.template"):
         raise SalternError(f"{datacenter.name} already has a VM or template {name!r}")
     vm = vcenter.other(existing[0].ref, name)
-    power = vms.plan_power(vm, "powered-on") if order.power_on else []
-    return vms.plan_size(vm, **order.size) + power
+    power = vms.plan_power(vm, "powered-on") if clone.power_on else []
+    return vms.plan_size(vm, **_size(clone)) + power
 
 
 def _plan_clone(
-    vcenter: Target, name: str, order: Order, template: Node, place: Node, datacenter: Node
+    vcenter: Target, name: str, clone: CloneSettings, place: Entity, datacenter: Entity
 ) -> Plan:
-    vms.check_size(order.size)
+    template = _template(vcenter.batch.inventory(vms=True), clone, {DATACENTER: datacenter.ref.id})
     on_host = place.ref.type == HOST
     compute = place.values["parent"] if on_host else place.ref
     location = {
         "host": place.ref if on_host else None,
         "pool": vcenter.other(compute, place.name).get("resourcePool"),
     }
-    if order.datastore_name is not None:
+    if clone.datastore_name is not None:
         target = vcenter.other(place.ref, place.name)
-        location["datastore"] = datastores.find(target, order.datastore_name)
+        location["datastore"] = datastores.find(target, clone.datastore_name)
     spec = {
         "location": location,
-        "config": {"extraConfig": _guestinfo(name, order)},
+        "config": {"extraConfig": _guestinfo(name, clone)},
         # It first starts once it has its size.
         "powerOn": False,
         "template": False,
@@ -80,45 +59,48 @@ def _plan_clone(
     folder = vcenter.other(datacenter.ref, datacenter.name).get("vmFolder")
     made: list[Target] = []
 
-    def clone() -> None:
+    def make() -> None:
         ref = vcenter.write(
             "CloneVM_Task", on=template.ref, folder=folder, name=inventory.escape(name), spec=spec
         )
         made.append(vcenter.other(ref, name))
 
-    steps = changes.creation({"template": template.name}, clone)
-    if size := {key: value for key, value in order.size.items() if value is not None}:
+    steps = changes.creation({"template": template.name}, make)
+    if size := _size(clone):
         steps.append(Change({}, size, lambda: changes.apply(vms.plan_size(made[0], **size))))
-    if order.power_on:
+    if clone.power_on:
         steps.append(
             Change({}, {"power_state": "poweredOn"}, lambda: made[0].write("PowerOnVM_Task"))
         )
     return steps
 
 
-def _template(tree: Inventory, order: Order, inside: Mapping[str, str]) -> Node:
+def _template(tree: InventoryTree, clone: CloneSettings, inside: Mapping[str, str]) -> Entity:
     """Datacenters often each have a copy under one name: take the nearest."""
-    near = any(tree.matches(node, inside) for node in tree.named(VM, order.template_name))
-    template = tree.one(VM, order.template_name, inside if near else None)
+    near = any(tree.matches(node, inside) for node in tree.named(VM, clone.template_name))
+    template = tree.one(VM, clone.template_name, inside if near else None)
     if not template.values.get("config.template"):
         raise SalternError(f"{template.name} is a VM, not a template")
     return template
 
 
-def _guestinfo(name: str, order: Order) -> list[dict[str, str]]:
+def _guestinfo(name: str, clone: CloneSettings) -> list[dict[str, str]]:
     """What cloud-init's VMware data source reads at the first boot."""
-    if order.metadata is None and order.userdata is None:
+    if clone.metadata is None and clone.userdata is None:
         return []
-    if not isinstance(order.userdata, str | Mapping | None):
+    if not isinstance(clone.userdata, str | Mapping | None):
         raise SalternError("userdata must be a mapping (a cloud-config) or text")
     identity = {"instance-id": name, "local-hostname": name}
-    documents = {"metadata": json.dumps({**identity, **(order.metadata or {})})}
-    if isinstance(order.userdata, Mapping):
-        documents["userdata"] = f"#cloud-config\n{json.dumps(order.userdata)}\n"
-    elif order.userdata:
-        documents["userdata"] = order.userdata
-    settings = {}
-    for key, text in documents.items():
-        settings[f"guestinfo.{key}"] = base64.b64encode(text.encode()).decode()
-        settings[f"guestinfo.{key}.encoding"] = "base64"
-    return [{"key": key, "value": value} for key, value in settings.items()]
+    documents = {"metadata": json.dumps({**identity, **(clone.metadata or {})})}
+    if isinstance(clone.userdata, Mapping):
+        documents["userdata"] = f"#cloud-config\n{json.dumps(clone.userdata)}\n"
+    elif clone.userdata:
+        documents["userdata"] = clone.userdata
+    found = {key: base64.b64encode(text.encode()).decode() for key, text in documents.items()}
+    found |= {f"{key}.encoding": "base64" for key in documents}
+    return [{"key": f"guestinfo.{key}", "value": value} for key, value in found.items()]
+
+
+def _size(clone: CloneSettings) -> dict[str, int]:
+    size = {"num_cpus": clone.num_cpus, "memory_mb": clone.memory_mb}
+    return {name: value for name, value in size.items() if value}

@@ -2,57 +2,18 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
+
+from salt.utils.data import traverse_dict
+from salt.utils.dictupdate import set_dict_key_value
 
 from saltern.errors import SalternError
-from saltern.vsphere.inventory import CLUSTER, HOST
-from saltern.vsphere.jobs import arguments
+from saltern.vsphere import arguments
 from saltern.vsphere.jobs.changes import Plan, differences
 from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.kinds import CLUSTER, HOST
 from saltern.vsphere.objects import containers
-
-Behavior = Literal["manual", "partiallyAutomated", "fullyAutomated"]
-Switch = Literal["enabled", "disabled"]
-VmMonitoring = Literal["vmMonitoringDisabled", "vmMonitoringOnly", "vmAndAppMonitoring"]
-Isolation = Literal["none", "powerOff", "shutdown"]
-Priority = Literal["disabled", "lowest", "low", "medium", "high", "highest"]
-Reaction = Literal["none", "reset"]
-Protection = Literal["disabled", "warning", "restartConservative", "restartAggressive"]
-
-
-@dataclass(frozen=True)
-class Drs:
-    enable: bool = False
-    enable_vm_behavior_overrides: bool | None = None
-    default_vm_behavior: Behavior | None = None
-    vmotion_rate: int | None = None
-    advanced_settings: dict[str, Any] | None = None
-    force: bool = False
-
-
-@dataclass(frozen=True)
-class Ha:
-    enable: bool = False
-    host_monitoring: Switch | None = None
-    vm_monitoring: VmMonitoring | None = None
-    vm_component_protecting: Switch | None = None
-    vm_min_up_time: int | None = None
-    vm_max_failure_window: int | None = None
-    vm_max_failures: int | None = None
-    vm_failure_interval: int | None = None
-    isolation_response: Isolation | None = None
-    restart_priority: Priority | None = None
-    restart_priority_timeout: int | None = None
-    enable_apd_timeout_for_hosts: bool | None = None
-    vm_reaction_on_apd_cleared: Reaction | None = None
-    vm_storage_protection_for_apd: Protection | None = None
-    vm_storage_protection_for_pdl: Protection | None = None
-    vm_terminate_delay_for_apd_sec: int | None = None
-    admission_control_policy: dict[str, Any] | None = None
-    advanced_options: dict[str, Any] | None = None
-    admission_control_enabled: bool | None = None
-
+from saltern.vsphere.parameters import DrsSettings, HaSettings
 
 _DRS = {
     "enabled": "enabled",
@@ -60,51 +21,43 @@ _DRS = {
     "default_vm_behavior": "defaultVmBehavior",
     "vmotion_rate": "vmotionRate",
 }
-_TOOLS = "defaultVmSettings.vmToolsMonitoringSettings"
-_STORAGE = "defaultVmSettings.vmComponentProtectionSettings"
+_TOOLS = "defaultVmSettings:vmToolsMonitoringSettings"
+_STORAGE = "defaultVmSettings:vmComponentProtectionSettings"
 _HA = {
     "enabled": "enabled",
     "host_monitoring": "hostMonitoring",
     "vm_monitoring": "vmMonitoring",
     "vm_component_protecting": "vmComponentProtecting",
     "admission_control_enabled": "admissionControlEnabled",
-    "isolation_response": "defaultVmSettings.isolationResponse",
-    "restart_priority": "defaultVmSettings.restartPriority",
-    "restart_priority_timeout": "defaultVmSettings.restartPriorityTimeout",
-    "vm_min_up_time": f"{_TOOLS}.minUpTime",
-    "vm_max_failure_window": f"{_TOOLS}.maxFailureWindow",
-    "vm_max_failures": f"{_TOOLS}.maxFailures",
-    "vm_failure_interval": f"{_TOOLS}.failureInterval",
-    "enable_apd_timeout_for_hosts": f"{_STORAGE}.enableAPDTimeoutForHosts",
-    "vm_reaction_on_apd_cleared": f"{_STORAGE}.vmReactionOnAPDCleared",
-    "vm_storage_protection_for_apd": f"{_STORAGE}.vmStorageProtectionForAPD",
-    "vm_storage_protection_for_pdl": f"{_STORAGE}.vmStorageProtectionForPDL",
-    "vm_terminate_delay_for_apd_sec": f"{_STORAGE}.vmTerminateDelayForAPDSec",
+    "isolation_response": "defaultVmSettings:isolationResponse",
+    "restart_priority": "defaultVmSettings:restartPriority",
+    "restart_priority_timeout": "defaultVmSettings:restartPriorityTimeout",
+    "vm_min_up_time": f"{_TOOLS}:minUpTime",
+    "vm_max_failure_window": f"{_TOOLS}:maxFailureWindow",
+    "vm_max_failures": f"{_TOOLS}:maxFailures",
+    "vm_failure_interval": f"{_TOOLS}:failureInterval",
+    "enable_apd_timeout_for_hosts": f"{_STORAGE}:enableAPDTimeoutForHosts",
+    "vm_reaction_on_apd_cleared": f"{_STORAGE}:vmReactionOnAPDCleared",
+    "vm_storage_protection_for_apd": f"{_STORAGE}:vmStorageProtectionForAPD",
+    "vm_storage_protection_for_pdl": f"{_STORAGE}:vmStorageProtectionForPDL",
+    "vm_terminate_delay_for_apd_sec": f"{_STORAGE}:vmTerminateDelayForAPDSec",
 }
-# Each admission control policy's type, and what it takes beside the common settings.
-_POLICIES = {
-    "slot_based_admission_control": ("ClusterFailoverLevelAdmissionControlPolicy", ()),
-    "failover_host_admission_control": (
-        "ClusterFailoverHostAdmissionControlPolicy",
-        ("failover_hosts",),
-    ),
-    "reservation_based_admission_control": (
-        "ClusterFailoverResourcesAdmissionControlPolicy",
-        (
-            "autocompute_percentages",
-            "cpu_failover_resources_percent",
-            "memory_failover_resources_percent",
-        ),
-    ),
-}
-_COMMON = ("failover_level", "resource_reduction_to_tolerate_percent")
-_ADMISSION: dict[str, tuple[str, Any]] = {
+# Each setting of admission control: its name in the API, and its type.
+_COMMON: dict[str, tuple[str, Any]] = {
     "failover_level": ("failoverLevel", int),
     "resource_reduction_to_tolerate_percent": ("resourceReductionToToleratePercent", int),
-    "failover_hosts": ("failoverHosts", list[str]),
+}
+_HOSTS = _COMMON | {"failover_hosts": ("failoverHosts", list[str])}
+_PERCENTAGES = _COMMON | {
     "autocompute_percentages": ("autoComputePercentages", bool),
     "cpu_failover_resources_percent": ("cpuFailoverResourcesPercent", int),
     "memory_failover_resources_percent": ("memoryFailoverResourcesPercent", int),
+}
+_TYPE = "ClusterFailover{}AdmissionControlPolicy".format
+_POLICIES = {
+    "slot_based_admission_control": (_TYPE("Level"), _COMMON),
+    "failover_host_admission_control": (_TYPE("Host"), _HOSTS),
+    "reservation_based_admission_control": (_TYPE("Resources"), _PERCENTAGES),
 }
 _REQUIRED = {
     "failoverLevel": 1,
@@ -126,9 +79,7 @@ def drs(cluster: Target) -> dict[str, Any]:
     return settings | {"vmotion_rate": _turned(settings["vmotion_rate"])}
 
 
-def plan_drs(cluster: Target, settings: Drs) -> Plan:
-    if settings.vmotion_rate not in (None, 1, 2, 3, 4, 5):
-        raise SalternError("vmotion_rate must be from 1 (conservative) to 5 (aggressive)")
+def plan_drs(cluster: Target, settings: DrsSettings) -> Plan:
     current, config = drs(cluster), _part(cluster, "drsConfig")
     if current["enabled"] and not settings.enable and not settings.force:
         root = cluster.other(cluster.get("resourcePool"), cluster.name)
@@ -147,8 +98,8 @@ def ha(cluster: Target) -> dict[str, Any]:
     config = _part(cluster, "dasConfig")
     policy = config.get("admissionControlPolicy", {})
     name = next((name for name in _POLICIES if _POLICIES[name][0] == policy.get("_type")), None)
-    keys = (*_COMMON, *_POLICIES[name][1]) if name else ()
-    admission = {key: policy.get(_ADMISSION[key][0]) for key in keys}
+    known = _POLICIES[name][1] if name else {}
+    admission = {key: policy.get(field) for key, (field, _) in known.items()}
     if "failover_hosts" in admission:
         nodes = cluster.locate()[0].nodes
         refs = admission["failover_hosts"] or []
@@ -156,7 +107,7 @@ def ha(cluster: Target) -> dict[str, Any]:
     return _flat(config, _HA) | {"admission_control_policy": name, **admission}
 
 
-def plan_ha(cluster: Target, settings: Ha) -> Plan:
+def plan_ha(cluster: Target, settings: HaSettings) -> Plan:
     wanted = _wanted(settings, _HA)
     current, config = ha(cluster), _part(cluster, "dasConfig")
     admission = _admission(settings.admission_control_policy)
@@ -167,7 +118,7 @@ def plan_ha(cluster: Target, settings: Ha) -> Plan:
     def make(new: dict[str, Any]) -> None:
         changed = _updated(config, _HA, new)
         if "vm_monitoring" in new:
-            _put(changed, f"{_TOOLS}.vmMonitoring", new["vm_monitoring"])
+            set_dict_key_value(changed, f"{_TOOLS}:vmMonitoring", new["vm_monitoring"])
         if policy:
             changed["admissionControlPolicy"] = policy
         _reconfigure(cluster, "dasConfig", changed)
@@ -176,7 +127,7 @@ def plan_ha(cluster: Target, settings: Ha) -> Plan:
     return differences(current, wanted | admission | advanced, make)
 
 
-def _wanted(settings: Drs | Ha, paths: Mapping[str, str]) -> dict[str, Any]:
+def _wanted(settings: DrsSettings | HaSettings, paths: Mapping[str, str]) -> dict[str, Any]:
     return {name: getattr(settings, "enable" if name == "enabled" else name) for name in paths}
 
 
@@ -186,7 +137,7 @@ def _admission(value: Any) -> dict[str, Any]:
     if len(given) > 1:
         raise SalternError("admission_control_policy takes one policy")
     for name, settings in given.items():
-        kinds = {key: _ADMISSION[key][1] for key in (*_COMMON, *_POLICIES[name][1])}
+        kinds = {key: kind for key, (_, kind) in _POLICIES[name][1].items()}
         flat = arguments.fields(settings, kinds, name)
         flat.get("failover_hosts", []).sort()
         return {"admission_control_policy": name, **flat}
@@ -196,8 +147,8 @@ def _admission(value: Any) -> dict[str, Any]:
 def _policy(
     cluster: Target, config: Mapping[str, Any], wanted: Mapping[str, Any]
 ) -> dict[str, Any]:
-    kind, own_keys = _POLICIES[wanted["admission_control_policy"]]
-    names = {key: _ADMISSION[key][0] for key in (*_COMMON, *own_keys)}
+    kind, known = _POLICIES[wanted["admission_control_policy"]]
+    names = {key: field for key, (field, _) in known.items()}
     policy = {"_type": kind} | {name: _REQUIRED.get(name) for name in names.values()}
     if config.get("admissionControlPolicy", {}).get("_type") == kind:
         policy |= config["admissionControlPolicy"]
@@ -220,12 +171,7 @@ def _turned(rate: int | None) -> int | None:
 
 
 def _flat(config: Mapping[str, Any], paths: Mapping[str, str]) -> dict[str, Any]:
-    settings = {}
-    for name, path in paths.items():
-        value: Any = config
-        for key in path.split("."):
-            value = (value or {}).get(key)
-        settings[name] = value
+    settings = {name: traverse_dict(config, path) for name, path in paths.items()}
     options = {option["key"]: option.get("value") for option in config.get("option", [])}
     return settings | {"enabled": bool(settings["enabled"]), "advanced_settings": options}
 
@@ -244,18 +190,11 @@ def _updated(
 ) -> dict[str, Any]:
     changed = copy.deepcopy(dict(config))
     for name in new.keys() & paths.keys():
-        _put(changed, paths[name], new[name])
+        set_dict_key_value(changed, paths[name], new[name])
     if "advanced_settings" in new:
         options = new["advanced_settings"].items()
         changed["option"] = [{"key": key, "value": value} for key, value in options]
     return changed
-
-
-def _put(config: dict[str, Any], path: str, value: Any) -> None:
-    *above, last = path.split(".")
-    for key in above:
-        config = config.setdefault(key, {})
-    config[last] = value
 
 
 def _reconfigure(cluster: Target, name: str, config: Mapping[str, Any]) -> None:

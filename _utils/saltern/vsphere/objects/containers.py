@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from saltern.errors import SalternError
-from saltern.vsphere.inventory import CLUSTER, DATACENTER, HOST, escape
+from saltern.vsphere.inventory import escape
 from saltern.vsphere.jobs.changes import Plan, creation, removal
 from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST
 
 
 def names(container: Target, kind: str) -> list[str]:
@@ -15,13 +16,9 @@ def names(container: Target, kind: str) -> list[str]:
     return [node.name for node in tree.within(kind, {container.ref.type: container.ref.id})]
 
 
-def datacenter_of(target: Target) -> str | None:
-    tree, node = target.locate()
-    return tree.holder_name(node, DATACENTER)
-
-
 def cluster_place(cluster: Target) -> tuple[str | None, str]:
-    return datacenter_of(cluster), cluster.name
+    tree, node = cluster.locate()
+    return tree.holder_name(node, DATACENTER), cluster.name
 
 
 def by_datacenter(places: Mapping[str, tuple[str, str]]) -> dict[str, list[str]]:

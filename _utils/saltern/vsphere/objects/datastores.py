@@ -1,15 +1,16 @@
 """Datastores, as their hosts see them, and NFS mounts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict
 from typing import Any
 
-from saltern.errors import SalternError, suggestion
-from saltern.vsphere import inventory
+from saltern.errors import SalternError
+from saltern.vsphere import arguments, inventory
 from saltern.vsphere.client.wire import Ref
-from saltern.vsphere.inventory import DATASTORE
 from saltern.vsphere.jobs.changes import Change, Plan
 from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.kinds import DATASTORE
+from saltern.vsphere.parameters import NfsSettings
 
 _FACTS = (
     "accessible",
@@ -22,15 +23,6 @@ _FACTS = (
 )
 _MOUNTS = "config.fileSystemVolume.mountInfo"
 _NFS_TYPES = {"3": "NFS", "4.1": "NFS41"}
-
-
-@dataclass(frozen=True)
-class Nfs:
-    remote_host: str
-    remote_path: str
-    read_only: bool = False
-    version: Any = 3
-    force: bool = False
 
 
 def of_host(host: Target) -> dict[Ref, dict[str, Any]]:
@@ -52,9 +44,7 @@ def of_host(host: Target) -> dict[Ref, dict[str, Any]]:
 
 def find(host: Target, name: str) -> Ref:
     names = {store["name"]: ref for ref, store in of_host(host).items()}
-    if name not in names:
-        raise SalternError(f"{host.name} has no datastore {name!r}.{suggestion(name, names)}")
-    return names[name]
+    return arguments.pick(names, name, f"{host.name} has no datastore")
 
 
 def named(host: Target, name: str | None) -> tuple[str | None, dict[Ref, dict[str, Any]]]:
@@ -98,17 +88,12 @@ def nfs_mounts(host: Target) -> dict[str, dict[str, Any]]:
     }
 
 
-def plan_mount(host: Target, name: str, settings: Nfs) -> Plan:
-    server, path, read_only = settings.remote_host, settings.remote_path, settings.read_only
+def plan_mount(host: Target, name: str, settings: NfsSettings) -> Plan:
     version = str(settings.version)
     if version not in _NFS_TYPES:
         raise SalternError("version must be 3 or 4.1")
-    wanted = {
-        "remote_host": server,
-        "remote_path": path,
-        "read_only": read_only,
-        "version": version,
-    }
+    wanted = asdict(settings) | {"version": version}
+    del wanted["force"]
     current = nfs_mounts(host).get(name)
     if current == wanted:
         return []
@@ -119,20 +104,18 @@ def plan_mount(host: Target, name: str, settings: Nfs) -> Plan:
         )
     spec = {
         "localPath": name,
-        "remoteHost": server,
-        "remoteHostNames": [server] if version == "4.1" else None,
-        "remotePath": path,
-        "accessMode": "readOnly" if read_only else "readWrite",
+        "remoteHost": settings.remote_host,
+        "remoteHostNames": [settings.remote_host] if version == "4.1" else None,
+        "remotePath": settings.remote_path,
+        "accessMode": "readOnly" if settings.read_only else "readWrite",
         "type": _NFS_TYPES[version],
     }
 
     def make() -> None:
         host.write("CreateNasDatastore", on="datastoreSystem", spec=spec)
 
-    return [
-        *plan_unmount(host, name),
-        Change({"mounted": False}, {"mounted": True, **wanted}, make),
-    ]
+    mount = Change({"mounted": False}, {"mounted": True, **wanted}, make)
+    return [*plan_unmount(host, name), mount]
 
 
 def plan_unmount(host: Target, name: str) -> Plan:

@@ -1,12 +1,14 @@
 """A virtual machine's facts, power, size and snapshots."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from saltern.errors import SalternError
-from saltern.vsphere.inventory import CLUSTER, DATACENTER, HOST, escape, unescape
-from saltern.vsphere.jobs.changes import Change, Plan, apply, differences, removal, step
+from saltern.vsphere.inventory import escape, unescape
+from saltern.vsphere.jobs.changes import Plan, apply, differences, removal, step
 from saltern.vsphere.jobs.target import CONNECTION, Target
+from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST
 
 PowerAction = Literal["powered-on", "powered-off", "shutdown", "suspend", "reset"]
 PowerState = Literal["powered-on", "powered-off", "shutdown", "suspend"]
@@ -21,23 +23,15 @@ _POWER = {
 # Where each is read, and its name in a ConfigSpec.
 _SIZE = {
     "num_cpus": ("config.hardware.numCPU", "numCPUs"),
-    "cores_per_socket": ("config.hardware.numCoresPerSocket", "numCoresPerSocket"),
     "memory_mb": ("config.hardware.memoryMB", "memoryMB"),
+    "cores_per_socket": ("config.hardware.numCoresPerSocket", "numCoresPerSocket"),
 }
 _SNAPSHOTS = "snapshot.rootSnapshotList"
 
 
-def kind_and_name(vm: Target) -> tuple[bool, str]:
-    """Whether it is a template, from the inventory that has been read already."""
-    return bool(vm.locate()[1].values.get("config.template")), vm.name
-
-
-def machines(found: Mapping[str, tuple[bool, str]]) -> list[str]:
-    return [name for is_template, name in found.values() if not is_template]
-
-
-def templates(found: Mapping[str, tuple[bool, str]]) -> list[str]:
-    return [name for is_template, name in found.values() if is_template]
+def name_if(vm: Target, *, template: bool) -> str | None:
+    """This takes no request: the inventory has been read already."""
+    return vm.name if bool(vm.locate()[1].values.get("config.template")) == template else None
 
 
 def info(vm: Target) -> dict[str, Any]:
@@ -79,25 +73,16 @@ def plan_power(vm: Target, state: str, timeout: int = 0) -> Plan:
 
 
 def power(vm: Target, state: str, timeout: int) -> dict[str, Any]:
+    changed = state == "reset" or apply(plan_power(vm, state, timeout))
     if state == "reset":
         vm.get(POWER)
-        plan = [Change({}, {}, lambda: vm.write("ResetVM_Task"))]
-    else:
-        plan = plan_power(vm, state, timeout)
-    apply(plan)
+        vm.write("ResetVM_Task")
     reached = _POWER.get(state, ("poweredOn",))[0]
-    comment = f"{vm.name} is {'now' if plan else 'already'} {reached}"
+    comment = f"{vm.name} is {'now' if changed else 'already'} {reached}"
     return {"comment": comment, "changes": {"state": reached}}
 
 
-def check_size(wanted: Mapping[str, int | None]) -> None:
-    for name, value in wanted.items():
-        if value is not None and value < 1:
-            raise SalternError(f"{name} must be at least 1")
-
-
 def plan_size(vm: Target, **wanted: int | None) -> Plan:
-    check_size(wanted)
     current = dict(zip(_SIZE, vm.read(*(path for path, _ in _SIZE.values())), strict=True))
 
     def make(new: dict[str, Any]) -> None:
@@ -132,12 +117,8 @@ def create_snapshot(vm: Target, name: str, description: str, memory: bool, quies
 def plan_snapshot(vm: Target, name: str, description: str, memory: bool, quiesce: bool) -> Plan:
     current = [snapshot["name"] for snapshot in snapshots(vm)]
     wanted = current if name in current else [*current, name]
-    return step(
-        "snapshots",
-        current,
-        wanted,
-        lambda: create_snapshot(vm, name, description, memory, quiesce),
-    )
+    make = functools.partial(create_snapshot, vm, name, description, memory, quiesce)
+    return step("snapshots", current, wanted, make)
 
 
 def find_snapshot(vm: Target, name: str, number: int | None) -> dict[str, Any] | None:

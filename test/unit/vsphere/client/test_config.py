@@ -5,6 +5,8 @@ from saltern.errors import SalternError
 from saltern.vsphere.client import config
 from support.manual import examples
 
+pytestmark = pytest.mark.one_salt
+
 FLAT = {"host": "vc.example.org", "user": "a", "password": "secret-a"}
 WEST = {"host": "west.example.org", "user": "w", "password": "secret-w"}
 VMC = {"host": "vmc.example.org", "user": "v", "password": "secret-v"}

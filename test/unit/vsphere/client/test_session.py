@@ -16,10 +16,13 @@ import pytest
 from saltern.errors import SalternError
 from saltern.vsphere.client import config
 from saltern.vsphere.client.session import Session
-from saltern.vsphere.inventory import HOST, Inventory
+from saltern.vsphere.inventory import InventoryTree
+from saltern.vsphere.kinds import HOST
 from support import eventually
 from support.simulator import Simulator
 from support.vsphere import H0
+
+pytestmark = pytest.mark.one_salt
 
 OTHER_PIN = "ab" * 32
 
@@ -36,7 +39,7 @@ def connect(sim, tmp_path):
 
 
 def host_ref(session):
-    return Inventory(session, {}).one(HOST, H0).ref
+    return InventoryTree(session, {}).one(HOST, H0).ref
 
 
 def enter_maintenance(session, host):
@@ -260,10 +263,10 @@ def test_a_read_is_sent_again_but_a_write_is_not(sim, connect, mishap):
 def test_pages_are_followed_and_a_part_is_never_taken_for_the_whole(tmp_path):
     with Simulator(hosts=7, page=3) as sim:
         session = Session(config.of_proxy(sim.login, {}, {}).login(), tmp_path)
-        assert len(Inventory(session, {}).within(HOST, {})) == 7
+        assert len(InventoryTree(session, {}).within(HOST, {})) == 7
         assert sim.calls()["ContinueRetrievePropertiesEx"] >= 2
 
         sim.inject("ContinueRetrievePropertiesEx", fault="no more pages")
         with pytest.raises(SalternError, match="no more pages"):
-            Inventory(session, {})
+            InventoryTree(session, {})
         assert sim.calls()["CancelRetrievePropertiesEx"] == 1

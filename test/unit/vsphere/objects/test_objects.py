@@ -11,6 +11,8 @@ from saltern.errors import SalternError
 from support.simulator import NEW_HOST_THUMBPRINT, Simulator
 from support.vsphere import CLUSTER, DATACENTER, H0, H1, H2, VM0, VM1, writes
 
+pytestmark = pytest.mark.one_salt
+
 ON_H0 = {"host_name": H0}
 TIMEOUT = "UserVars.ESXiShellTimeOut"
 NFS = {"remote_host": "nas", "remote_path": "/isos"}
@@ -85,7 +87,7 @@ REFUSALS = [
     ("cluster.delete", {"name": CLUSTER}, "not empty"),
     ("cluster_drs.configure", {"cluster": CLUSTER, "enable": True, "vmotion_rate": 6}, "from 1"),
     ("vm.destroy", {"vm_name": VM0}, "it is poweredOn"),
-    ("vm.configure", {"vm_name": VM0, "num_cpus": 0}, "at least 1"),
+    ("vm.configure", {"vm_name": VM0, "num_cpus": 0}, "must be from 1 to"),
     ("vm.destroy_snapshot", {"vm_name": VM0, "snapshot_name": "x"}, "no snapshot 'x'"),
     ("vm.deploy_template", {"vm_name": "a", "template_name": VM0, **ON_H0}, "not a template"),
     ("vm.deploy_template", {"vm_name": VM1, "template_name": VM0, **ON_H0}, "already has a VM"),

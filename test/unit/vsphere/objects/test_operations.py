@@ -7,6 +7,8 @@ from saltern.errors import SalternError
 from support.vsphere import H2, writes
 from support.vsphere_cases import CASES
 
+pytestmark = pytest.mark.one_salt
+
 FAULT = "The simulator was told to refuse this"
 
 

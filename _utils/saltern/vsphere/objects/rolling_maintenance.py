@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from saltern.errors import SalternError, suggestion
-from saltern.vsphere.jobs import arguments
+from saltern.vsphere import arguments
 
 _SETTINGS = {
     "parent": str,

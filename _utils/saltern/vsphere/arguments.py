@@ -3,7 +3,7 @@
 import re
 import types
 from collections.abc import Mapping
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from saltern.errors import SalternError, suggestion
 
@@ -16,6 +16,11 @@ def check(value: Any, kind: Any, name: str) -> Any:
     origin, options = get_origin(kind), get_args(kind)
     if origin in (Union, types.UnionType):
         return None if value is None else check(value, options[0], name)
+    if origin is Annotated:
+        number, allowed = check(value, options[0], name), options[1]
+        if number not in allowed:
+            raise SalternError(f"{name} must be from {allowed[0]} to {allowed[-1]}")
+        return number
     if origin is Literal:
         # Unquoted, YAML reads `on` and `off` as booleans.
         word = ("on" if value else "off") if isinstance(value, bool) else value
@@ -54,6 +59,13 @@ def _scalar(value: Any, kind: Any, name: str) -> Any:
     if isinstance(value, str) and _NOT_IN_XML.search(value):
         raise SalternError(f"{name} holds a control character, which vSphere cannot take")
     return value
+
+
+def pick(known: Mapping[str, Any], name: str, lack: str) -> Any:
+    """The entry of that name, or an error that begins with `lack` and suggests the nearest."""
+    if name not in known:
+        raise SalternError(f"{lack} {name!r}.{suggestion(name, known)}")
+    return known[name]
 
 
 def fields(value: Any, kinds: Mapping[str, Any], name: str) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 import pytest
 
-from saltern.vsphere.objects import rolling
+from saltern.vsphere.objects import rolling_maintenance
+
+pytestmark = pytest.mark.one_salt
 
 PROD = {"parent": "vc1", "cluster": "prod"}
 
@@ -17,7 +19,7 @@ def plan(settings, **changed):
         }
         for name, cluster in [("b", "prod"), ("a", "prod"), ("c", "test"), ("lone", None)]
     }
-    return rolling.plan(settings, lambda parent: hosts)
+    return rolling_maintenance.plan(settings, lambda parent: hosts)
 
 
 def test_each_host_finishes_before_the_next_begins():
