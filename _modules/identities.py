@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from saltern.identities import control
 from saltern.platforms import declare
 
 declare("any")
@@ -19,4 +18,6 @@ def status() -> dict[str, Any]:
 
         salt vc1 identities.status
     """
+    from saltern.identities import control
+
     return control.ask(__opts__, "identities.status")

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from saltern.identities import control
 from saltern.platforms import declare
 
 declare("any")
@@ -28,4 +27,6 @@ def refresh_identities(confirm: bool = False) -> dict[str, Any]:
         salt vc1 saltutil.refresh_identities
         salt vc1 saltutil.refresh_identities confirm=True
     """
+    from saltern.identities import control
+
     return control.ask(__opts__, "saltutil.refresh_identities", confirm=confirm)

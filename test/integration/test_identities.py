@@ -392,7 +392,7 @@ def test_the_job_after_a_sync_runs_the_new_code(estate):
 
 def test_the_hub_restarts_when_its_own_code_has_changed(estate):
     pid, path = estate.status("hub")["pid"], "_utils/saltern/identities/parent/commands.py"
-    newer = (REPO / path).read_text().replace('"pid": hub.pid,', '"pid": hub.pid, "newer": True,')
+    newer = (REPO / path).read_text().replace('"last_discovery":', '"newer":')
     write_tree(estate.states, {path: newer})
     estate.call("hub", "saltutil.sync_utils", "base")
     eventually(lambda: "newer" in (estate.status_if_up("hub") or {}))

@@ -1,37 +1,36 @@
 """The releases of Salt that are supported, and the small things that they do differently."""
 
+import contextlib
 import sys
 from collections.abc import Mapping
 from typing import Any
 
-import salt.loader.context
+import salt.loader
 import salt.version
 
 from saltern.compat.probes import probe
 from saltern.errors import SalternError
 
 OLDEST, NEWEST = 3006, 3008
-MODERN: bool = salt.version.__version_info__[0] >= 3008
+VERSION: str = salt.version.__version__
+VERSION_INFO: tuple[int, ...] = tuple(salt.version.__version_info__)
+RELEASE = VERSION_INFO[0]
+MODERN = RELEASE >= 3008
 
-if MODERN:
-    from salt.utils.secret import expose, hide
-else:
-
-    def hide(value: Any) -> Any:
-        """Wrap a pillar so that it prints masked, where Salt does that."""
-        return value
-
-    expose = hide
-
-__all__ = ["MODERN", "calling_options", "hide", "plain", "require_working_proxy"]
+# Since 3008, `hide` wraps a pillar so that it prints masked.
+expose = hide = lambda value: value
+with contextlib.suppress(ImportError):
+    from salt.utils.secret import expose
 
 
-@probe(
-    "supported release",
-    f"Salt {salt.version.__version__} is untested: install one from {OLDEST} to {NEWEST}",
-)
+@probe("supported release", f"Salt {VERSION} is untested: install one from {OLDEST} to {NEWEST}")
 def supported() -> bool:
-    return OLDEST <= salt.version.__version_info__[0] <= NEWEST
+    return OLDEST <= RELEASE <= NEWEST
+
+
+@probe("masked pillar", "secrets could be printed, or read as asterisks")
+def masks_pillar() -> bool:
+    return not MODERN or "salt.utils.secret" in sys.modules
 
 
 def plain(value: Any) -> Any:
@@ -51,6 +50,6 @@ def require_working_proxy() -> None:
     """Refuse the Python on which this Salt's salt-proxy hangs."""
     if MODERN and sys.version_info < (3, 12):
         raise SalternError(
-            f"salt-proxy {salt.version.__version__} hangs on Python 3.11 and older. "
+            f"salt-proxy {VERSION} hangs on Python 3.11 and older. "
             "Use Salt's own packages, or install Salt on Python 3.12 or newer."
         )

@@ -1,12 +1,16 @@
 """What a loader module can ask of the hub while it runs."""
 
+from __future__ import annotations
+
 import contextlib
+import logging
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from saltern.errors import SalternError
 from saltern.identities import control
 
 Result = TypeVar("Result")
@@ -54,5 +58,10 @@ def inventory_changed(opts: Mapping[str, Any]) -> None:
     """Have ids and grains follow before the job returns, on whatever minion this runs."""
     if call := RUNNING.get():
         call.inventory_changed()
-    else:
-        control.notify_change(opts)
+        return
+    try:
+        with contextlib.suppress(control.NoHub):
+            control.ask(opts, "saltutil.refresh_grains")
+    except SalternError as error:
+        # The change stands even so.
+        logging.getLogger(__name__).warning("Identities follow at the next discovery: %s", error)

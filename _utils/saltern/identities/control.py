@@ -3,15 +3,12 @@
 import contextlib
 import hashlib
 import json
-import logging
 import socket
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from saltern.errors import SalternError
-
-log = logging.getLogger(__name__)
 
 TIMEOUT = 900
 
@@ -28,26 +25,17 @@ def socket_path(opts: Mapping[str, Any]) -> Path:
 
 def ask(opts: Mapping[str, Any], function: str, **arguments: Any) -> Any:
     """Have the hub answer a function for the parent. With several masters, each one's hub does."""
-    answers = []
-    for path in sorted(Path(opts["sock_dir"]).glob(f"hub_{_digest(opts['id'])}_*.ipc")):
+    answers, folder, name = [], Path(opts["sock_dir"]), f"hub_{_digest(opts['id'])}_*"
+    for path in sorted(folder.glob(f"{name}.ipc")):
         # The socket of a hub that has ended stays behind.
         with contextlib.suppress(ConnectionRefusedError):
             answers.append(_exchange(path, [function, arguments]))
     if not answers:
-        raise NoHub(f"{opts['id']} runs no identity hub")
+        notes = (path.read_text(encoding="utf-8") for path in folder.glob(f"{name}.error"))
+        raise NoHub(next(notes, f"{opts['id']} runs no identity hub"))
     if "error" in answers[0]:
         raise SalternError(answers[0]["error"])
     return answers[0]["answer"]
-
-
-def notify_change(opts: Mapping[str, Any]) -> None:
-    """Refresh this minion's identities, if it has any. The change stands even if that fails."""
-    try:
-        ask(opts, "saltutil.refresh_grains")
-    except NoHub:
-        pass
-    except SalternError as error:
-        log.warning("Identities will follow at the next discovery: %s", error)
 
 
 def _exchange(path: Path, request: list[Any]) -> dict[str, Any]:

@@ -1,36 +1,46 @@
 """The hub's process: it hears every job, and decides which of its identities are meant."""
 
-import contextlib
 import json
 import logging
-import math
 import os
+import re
 import socket
 from typing import Any
 
 import saltern
 from saltern.common import disk
-from saltern.compat.hub import loop
-from saltern.compat.hub.link import Link
-from saltern.compat.versions import plain
+from saltern.compat.hub import link, loaders, loop, runtime, states, timetable
+from saltern.compat.versions import masks_pillar, plain
 from saltern.errors import SalternError
 from saltern.identities import control, identity
 from saltern.identities.identity import Identity
-from saltern.identities.parent import children
+from saltern.identities.job import children
+from saltern.identities.job.synced_code import SyncedCode
 from saltern.identities.parent.commands import Commands
 from saltern.identities.parent.directory import Directory
 from saltern.identities.parent.jobs import Jobs
 from saltern.identities.parent.pillars import Pillars
 from saltern.identities.parent.schedules import Schedules
-from saltern.identities.parent.synced_code import Workshop
-from saltern.identities.settings import require_supported
 from saltern.platforms import Minion
 
 log = logging.getLogger(__name__)
 
 # How long jobs wait for the first discovery, so that they meet its identities.
 STARTUP_SECONDS = 60
-FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 4, 60
+_PILLAR_TERM = re.compile(r"\b[IJ].?@")
+
+
+def require_supported(opts: Any) -> None:
+    """Refuse a Salt that the hub cannot confine or speak through, and a master that may move."""
+    for probe in (link.signs_in, loaders.confines, states.confines, runtime.takes_stand_ins):
+        probe.require()
+    timetable.runs_nothing.require()
+    masks_pillar.require()
+    if opts.get("master_type", "str") in ("failover", "distributed", "disable"):
+        raise SalternError(
+            f"Identities do not work with master_type: {opts['master_type']}. "
+            "List the masters under `master` and leave master_type out: each gets a hub."
+        )
 
 
 def main(opts: Any, block: Any, is_proxy: bool) -> None:
@@ -42,13 +52,9 @@ def main(opts: Any, block: Any, is_proxy: bool) -> None:
     saltern.hold()
     opts = plain(opts)
     require_supported(opts)
-
-    async def serve() -> None:
-        await Hub(opts, plain(block), is_proxy).serve()
-
     # The hub of a daemon that was killed may take a second to notice.
     with disk.locked(control.socket_path(opts).with_suffix(".lock")):
-        loop.run(serve)
+        loop.run(lambda: Hub(opts, plain(block), is_proxy).serve())
 
 
 class Hub:
@@ -56,22 +62,19 @@ class Hub:
         opts["pillar"] = opts.get("pillar") or {}
         self._opts, self._block, self._is_proxy = opts, block, is_proxy
         self._follows_pillar = is_proxy and block == opts["pillar"].get("proxy")
-        self.pid = os.getpid()
         self.parent = Identity(opts["id"], None, opts["grains"])
         if is_proxy:
             platform = {"platform": Minion(opts["grains"], opts).platform}
             self.parent.grains = identity.grains_of(opts["id"], opts["id"], platform)
-        self.link = Link(opts)
-        self.workshop = Workshop(opts, block)
-        self.jobs = Jobs(self)
-        self.commands = Commands(self)
-        self.pillars = Pillars(opts, self.link, self.workshop, self._on_pillar)
-        self.directory = Directory(
-            opts, self.link, self.workshop, self.pillars, self.parent, self._is_busy
-        )
-        self.directory.answers_for_parent = is_proxy
+        self.link, self.code = link.Link(opts), SyncedCode(opts, block)
+        self.pillars = Pillars(self.link, self.code, self._on_pillar)
+        parts = (self.link, self.code, self.pillars)
+        self.directory = Directory(*parts, self.parent)
+        self.jobs = Jobs(*parts, self.directory)
+        self.directory.answers_for_parent, self.directory.is_busy = is_proxy, self.jobs.of
+        self.jobs.commands = Commands(self.code, self.pillars, self.directory, self.jobs).by_name()
         self._schedules = Schedules(opts, self.jobs, self._everyone)
-        self._started, self._refresh_wanted = loop.locks.Event(), loop.locks.Event()
+        self._started = loop.locks.Event()
 
     async def serve(self) -> None:
         daemon = os.getppid()
@@ -83,55 +86,22 @@ class Hub:
             self._schedules.tick(settled=not self.pillars.backlog)
             seconds += 1
             if seconds % 10 == 0:
-                self.workshop.follow_sync()
-            if self.workshop.is_outdated and self.jobs.idle:
+                self.code.follow_sync()
+            if self.code.is_outdated and self.jobs.idle:
                 log.warning("Restarting the identity hub, because a sync has changed its code")
                 return
-
-    def refresh_soon(self) -> None:
-        self._refresh_wanted.set()
-
-    def suspect(self, cause: str) -> None:
-        """A ping failed. Discovery will now be tried often, and clears this when it works."""
-        if "discovery" not in self.directory.errors:
-            self.directory.errors["discovery"] = cause
-            self.refresh_soon()
-
-    async def await_pillars(self, identities: list[Identity]) -> None:
-        """Return when each has a pillar, or has failed to get one."""
-
-        async def one(identity: Identity) -> None:
-            with contextlib.suppress(SalternError):
-                await self.pillars.of(identity)
-
-        await loop.gather(one(identity) for identity in identities if identity.pillar is None)
 
     async def _start(self) -> None:
         await self.link.connect(lambda load: loop.spawn(self._on_job(load)))
         if not self._is_proxy:
             # A minion starts its engines before it has its pillar, where a profile may be.
             self.pillars.want([self.parent])
-            await self.await_pillars([self.parent])
-        loop.spawn(self._keep_fresh())
+            await self.pillars.await_all([self.parent])
+        loop.spawn(self.directory.keep_fresh(self._started.set))
         await loop.wait(self._started, STARTUP_SECONDS)
         self._started.set()
         if self._is_proxy:
             await self.directory.announce(self.parent.id)
-
-    async def _keep_fresh(self) -> None:
-        retry: float = FIRST_RETRY_SECONDS
-        while True:
-            self._refresh_wanted.clear()
-            try:
-                await self.directory.refresh()
-            except SalternError:
-                pause, retry = retry, min(2 * retry, LAST_RETRY_SECONDS)
-            else:
-                pause, retry = math.inf, FIRST_RETRY_SECONDS
-            self._started.set()
-            await loop.wait(
-                self._refresh_wanted, min(pause, self.workshop.settings.refresh_interval)
-            )
 
     async def _on_job(self, load: dict[str, Any]) -> None:
         await self._started.wait()
@@ -141,18 +111,13 @@ class Hub:
             listed = set(map(str, target))
             self.jobs.start(load, [one for one in candidates if one.id in listed])
             return
-        if kind.startswith("pillar") or (kind == "compound" and _asks_pillar(target)):
-            await self.await_pillars(candidates)
-        matches = self.workshop.stage.matcher(load)
-        self.jobs.start(
-            load, [one for one in candidates if matches(one.id, one.grains, one.pillar)]
-        )
+        if kind.startswith("pillar") or (kind == "compound" and _PILLAR_TERM.search(str(target))):
+            await self.pillars.await_all(candidates)
+        meant = self.code.runtime.matcher(load)
+        self.jobs.start(load, [one for one in candidates if meant(one.id, one.grains, one.pillar)])
 
     def _everyone(self) -> list[Identity]:
         return [*([self.parent] if self._is_proxy else []), *self.directory.identities.values()]
-
-    def _is_busy(self, minion_id: str) -> bool:
-        return bool(self.jobs.of(minion_id))
 
     def _on_pillar(self, identity: Identity) -> None:
         self._schedules.pillar_changed(identity)
@@ -162,25 +127,23 @@ class Hub:
             self._opts["pillar"] = pillar
             if self._follows_pillar and isinstance(pillar.get("proxy"), dict):
                 self._block = pillar["proxy"]
-            self.workshop.configure(self._block, pillar)
+            self.code.configure(self._block, pillar)
             if self._started.is_set():
-                self.refresh_soon()
+                self.directory.refresh_soon()
 
     def _listen(self) -> None:
         listener = loop.netutil.bind_unix_socket(str(control.socket_path(self._opts)), mode=0o600)
         children.hub_sockets.add(listener)
-        loop.netutil.add_accept_handler(
-            listener, lambda peer, _: loop.spawn(self._on_control(peer))
-        )
+        loop.netutil.add_accept_handler(listener, lambda peer, _: loop.spawn(self._answer(peer)))
 
-    async def _on_control(self, peer: socket.socket) -> None:
+    async def _answer(self, peer: socket.socket) -> None:
         stream = loop.iostream.IOStream(peer)
         children.hub_sockets.add(peer)
         try:
             name, arguments = json.loads(await stream.read_until(b"\n"))
             try:
                 await self._started.wait()
-                reply = {"answer": await self.commands.call(name, self.parent, (), arguments)}
+                reply = {"answer": await self.jobs.command(name, self.parent, (), arguments)}
             except SalternError as error:
                 reply = {"error": str(error)}
             await stream.write(json.dumps(reply).encode() + b"\n")
@@ -189,10 +152,3 @@ class Hub:
         finally:
             children.hub_sockets.discard(peer)
             stream.close()
-
-
-def _asks_pillar(target: object) -> bool:
-    words = target.split() if isinstance(target, str) else target
-    return isinstance(words, list) and any(
-        word[:1] in "IJ" and "@" in word[1:3] for word in map(str, words)
-    )

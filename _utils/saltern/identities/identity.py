@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import salt.config
-import salt.version
+
+from saltern.compat import versions
 
 # Salt's own options that hold secrets, work or data of the parent. No other option, such as a
 # returner's password, reaches an identity in the first place.
@@ -49,8 +50,8 @@ def grains_of(minion_id: str, parent: str, provided: Mapping[str, Any]) -> dict[
     """A provider's grains, with those that Salt's own code expects of any minion."""
     return {
         **dict.fromkeys(("kernel", "os", "os_family"), "proxy"),
-        "saltversion": salt.version.__version__,
-        "saltversioninfo": list(salt.version.__version_info__),
+        "saltversion": versions.VERSION,
+        "saltversioninfo": list(versions.VERSION_INFO),
         **provided,
         "id": minion_id,
         "identity_parent": parent,

@@ -8,7 +8,7 @@ from saltern.errors import SalternError
 
 
 @dataclass(frozen=True)
-class Settings:
+class HubSettings:
     # Seconds between discoveries.
     refresh_interval: float = 300
     # Seconds for which a sharp loss must last before it counts as confirmed.
@@ -17,18 +17,9 @@ class Settings:
     max_jobs: float = 32
 
     @classmethod
-    def of(cls, block: Mapping[str, Any]) -> "Settings":
+    def of(cls, block: Mapping[str, Any]) -> "HubSettings":
         numbers = {one.name: block[one.name] for one in fields(cls) if one.name in block}
         for name, value in numbers.items():
             if type(value) not in (int, float) or not 1 <= value < 10**9:
                 raise SalternError(f"proxy:{name} must be a number, 1 or more")
         return cls(**numbers)
-
-
-def require_supported(opts: Mapping[str, Any]) -> None:
-    """Refuse a config in which the minion would move to a master and leave the hub behind."""
-    if opts.get("master_type", "str") in ("failover", "distributed", "disable"):
-        raise SalternError(
-            f"Identities do not work with master_type: {opts['master_type']}. "
-            "List the masters under `master` and leave master_type out: each gets a hub."
-        )

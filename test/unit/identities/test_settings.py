@@ -6,9 +6,10 @@ import yaml
 
 from saltern.errors import SalternError
 from saltern.identities import identity
+from saltern.identities.hub import require_supported
 from saltern.identities.job import policy
 from saltern.identities.master import trust
-from saltern.identities.settings import Settings, require_supported
+from saltern.identities.settings import HubSettings
 from support import REPO
 from support.manual import examples
 
@@ -16,7 +17,7 @@ from support.manual import examples
 @pytest.mark.parametrize("value", [0, -1, "5", True, None, float("nan"), float("inf")])
 def test_an_interval_is_a_positive_number(value):
     with pytest.raises(SalternError, match="proxy:refresh_interval must be a number"):
-        Settings.of({"proxytype": "vsphere", "refresh_interval": value})
+        HubSettings.of({"proxytype": "vsphere", "refresh_interval": value})
 
 
 def test_failover_is_refused_with_the_way_out():

@@ -14,12 +14,20 @@ import salt.minion
 import salt.transport
 from salt.exceptions import SaltClientError, SaltException
 
-from saltern.compat.hub import loop
-from saltern.compat.versions import MODERN
+from saltern.compat.hub import NO_HUB, loop
+from saltern.compat.probes import mentions, probe
 from saltern.errors import SalternError
 
 SOCKETS = 4
 TRIES = 3
+
+
+@probe("hub sign-in", f"{NO_HUB}. It needs the session keys of Salt 3006.12, 3007.4 and later")
+def signs_in() -> bool:
+    auth, channel = salt.crypt.AsyncAuth, salt.channel.client.AsyncReqChannel
+    return mentions(auth.handle_signin_response, "session") and mentions(
+        channel._package_load, "session_crypticle", "gen_token"
+    )
 
 
 class Priority(enum.IntEnum):
@@ -33,6 +41,26 @@ class Priority(enum.IntEnum):
 
 class NotAccepted(SalternError):
     """The master does not accept the key of an id."""
+
+
+def event_request(tag: str, data: Any) -> dict[str, Any]:
+    return {"cmd": "_minion_event", "tag": tag, "data": data, "pretag": None}
+
+
+def pillar_request(opts: dict[str, Any], clean_cache: bool) -> dict[str, Any]:
+    """All but the grains."""
+    load = {key: opts.get(key) for key in ("saltenv", "pillarenv")}
+    load |= {"cmd": "_pillar", "ver": "2", "clean_cache": clean_cache}
+    return load | {"pillar_override": {}, "extra_minion_data": {}}
+
+
+def return_request(job: dict[str, Any], minion_id: str, result: dict[str, Any]) -> dict[str, Any]:
+    echoed = ("jid", "fun", "user", "master_id", "metadata", "schedule")
+    load = {key: job[key] for key in echoed if key in job}
+    if "schedule" in job:
+        # The master makes up a job for what it did not publish.
+        load |= {"jid": "req", "arg": job["arg"], "tgt": minion_id, "tgt_type": "glob"}
+    return load | {**result, "cmd": "_return", "fun_args": job["arg"]}
 
 
 class Link:
@@ -57,24 +85,22 @@ class Link:
             opts.update(salt.minion.resolve_dns(opts))
         while True:
             self._subscription = salt.channel.client.AsyncPubChannel.factory(opts, io_loop=io_loop)
-            # Salt's own tells the daemon to start over, and on 3008 ends a TCP subscription,
+            # Salt's own tells the daemon to start over, and since 3007 ends a TCP subscription,
             # whose transport awaits the result. Left alone, the transport connects again.
-            self._subscription.disconnect_callback = lambda: loop.gen.sleep(0)
+            self._subscription.disconnect_callback = lambda: loop.sleep(0)
             with contextlib.suppress(SaltClientError):
                 await self._subscription.connect()
                 break
             await loop.sleep(opts["acceptance_wait_time"])
         self._free = [salt.transport.request_client(opts, io_loop=io_loop) for _ in range(SOCKETS)]
 
-        def receive(payload: Any) -> None:
+        def receive(payload: Any) -> Any:
             load = payload["load"] if payload and payload.get("enc") == "aes" else None
             if isinstance(load, dict) and {"tgt", "jid", "fun", "arg"} <= load.keys():
                 on_job(load)
+            return loop.sleep(0)  # Since 3007, Salt awaits the result.
 
-        async def receive_awaitably(payload: Any) -> None:
-            receive(payload)
-
-        self._subscription.on_recv(receive_awaitably if MODERN else receive)
+        self._subscription.on_recv(receive)
 
     async def send(
         self,
@@ -104,6 +130,11 @@ class Link:
                     cause = str(error) or type(error).__name__
             await loop.sleep(attempt)
         raise SalternError(f"The master did not answer {load['cmd']} for {minion_id}: {cause}")
+
+    async def call_runner(self, name: str, **arguments: Any) -> Any:
+        """Call a runner as the parent. The answer is empty if `peer_run` does not allow it."""
+        load = {"cmd": "minion_runner", "fun": name, "arg": [{"__kwarg__": True, **arguments}]}
+        return await self.send(self._opts["id"], load, Priority.URGENT)
 
     def forget(self, minion_id: str) -> None:
         self._sessions.pop(minion_id, None)

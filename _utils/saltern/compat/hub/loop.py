@@ -1,25 +1,27 @@
-"""The event loop that Salt's channels need: Tornado on asyncio in 3008, a bundled one in 3006."""
+"""The event loop that Salt's channels need: Tornado on asyncio, or 3006's bundled one."""
 
 import asyncio
 import importlib
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import Any
 
-from saltern.compat.versions import MODERN
+from saltern.compat.versions import RELEASE
 
 log = logging.getLogger(__name__)
 
+ON_ASYNCIO = RELEASE >= 3007
 concurrent, gen, ioloop, iostream, locks, netutil = (
-    importlib.import_module(f"{'tornado' if MODERN else 'salt.ext.tornado'}.{name}")
+    importlib.import_module(f"{'tornado' if ON_ASYNCIO else 'salt.ext.tornado'}.{name}")
     for name in ("concurrent", "gen", "ioloop", "iostream", "locks", "netutil")
 )
+sleep = gen.sleep
 
 
 def run(main: Callable[[], Awaitable[None]]) -> None:
     """Run a coroutine on a new loop, for the loop that a fork inherits is its parent's."""
-    if MODERN:
+    if ON_ASYNCIO:
         asyncio.set_event_loop(asyncio.new_event_loop())
     else:
         ioloop.IOLoop().make_current()
@@ -46,15 +48,6 @@ def spawn(work: Awaitable[Any]) -> None:
 
     # Not at once, which is when 3006 would run it up to its first wait.
     ioloop.IOLoop.current().add_callback(start)
-
-
-async def gather(works: Iterable[Awaitable[Any]]) -> list[Any]:
-    """Run coroutines side by side."""
-    return await gen.multi(list(works))
-
-
-async def sleep(seconds: float) -> None:
-    await gen.sleep(seconds)
 
 
 async def wait(event: Any, seconds: float) -> bool:

@@ -4,6 +4,14 @@ from typing import Any
 
 import salt.utils.schedule
 
+from saltern.compat.hub import NO_HUB
+from saltern.compat.probes import mentions, probe
+
+
+@probe("hub scheduler", NO_HUB)
+def runs_nothing() -> bool:
+    return mentions(salt.utils.schedule.Schedule.eval, "_run_job")
+
 
 class Timetable(salt.utils.schedule.Schedule):
     """When one entry of a pillar `schedule` is due."""

@@ -1,1 +1,1 @@
-"""A job's process: one function, run for each identity that may run it."""
+"""What runs in the hub's children: a job's identities, and what they may do."""

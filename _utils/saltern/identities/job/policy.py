@@ -1,9 +1,11 @@
 """What an identity may run. Anything else would act on the machine that the hub runs on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from saltern.platforms import STATUS, DeclarationError, Minion, refusal_message
+from saltern import platforms
+from saltern.errors import SalternError
+from saltern.platforms import Minion
 
 
 def _named(**modules: str) -> frozenset[str]:
@@ -44,60 +46,67 @@ HARMLESS = {
         "show_notification succeed_with_changes succeed_without_changes",
     ),
 }
-# The rendered states that these name or read are one file, which all identities overwrite.
-SHARED_STATE_ARGUMENTS = ("cache", "cache_name", "localconfig")
 
 
-def file_of(function: str) -> str:
-    """The name of the file in which Salt keeps a harmless function."""
-    module = function.partition(".")[0]
-    return {"log": "logmod", "sys": "sysmod"}.get(module, module)
+def function_refusal(kind: str, name: str, function: Any, *minion_data: Any) -> str | None:
+    """Judge what is not harmless, by the identity's grains, options and pillar."""
+    minion, declared = Minion(*minion_data), platforms.declared_by(function)
+    if function and declared is None and ".ext." in function.__module__:
+        declared = minion.assigned(kind, name)
+    return _refusal(minion, name, declared)
 
 
-def refusal(minion: Minion, subject: str, declared: tuple[str, ...] | None = None) -> str | None:
+def state_refusal(
+    low: Mapping[str, Any], grains: Any, judge: Callable[[str], str | None]
+) -> str | None:
+    """Judge a state by what its arguments make Salt do. `judge` is for the functions they name."""
+    # Salt would carry these out on the machine itself.
+    shell = [name for name in ("check_cmd", "creates") if name in low]
+    shell += [name for name, entry in _conditions(low) if isinstance(entry, str)]
+    calls = [str(e["fun"]) for _, e in _conditions(low) if isinstance(e, Mapping) and "fun" in e]
+    if low["state"] == "module":
+        shell += ["returner"] if low.get("returner") else []
+        calls += [key.partition(":")[0] for key in low if "." in key] or [str(low["name"])]
+    if shell:
+        return _refusal(Minion(grains), f"this state's {shell[0]}")
+    return next(filter(None, map(judge, [*calls, *_slots(low)])), None)
+
+
+def check_run_arguments(arguments: Mapping[str, Any]) -> None:
+    # The rendered states that these name or read are one file, which all identities overwrite.
+    if shared := [name for name in ("cache", "cache_name", "localconfig") if arguments.get(name)]:
+        raise SalternError(f"An identity cannot run states with {shared[0]}")
+
+
+def refuser(kind: str, message: str) -> Callable[..., Any]:
+    """What stands in for a refused function."""
+
+    def refuse(*args: Any, **kwargs: Any) -> Any:
+        if kind == "state":
+            return platforms.refused_state(kwargs.get("name", args[0] if args else None), message)
+        raise platforms.InvalidPlatform(message)
+
+    return refuse
+
+
+def _refusal(minion: Minion, subject: str, declared: tuple[str, ...] | None = None) -> str | None:
     """Why an identity may not run something, or None. "any" does not speak for identities."""
     if named := [name for name in declared or () if name != "any"]:
         try:
             return minion.refusal(subject, named)
-        except DeclarationError as error:
+        except platforms.DeclarationError as error:
             # To one provider's identities, the platforms of another are unknown names.
-            return f"{refusal_message(subject, named, minion.platform)}. {error}"
+            return f"{platforms.refusal_message(subject, named, minion.platform)}. {error}"
     return (
-        f"{STATUS}: {subject} does not declare the platform {minion.platform}, "
+        f"{platforms.STATUS}: {subject} does not declare the platform {minion.platform}, "
         "and would act on the proxy's machine"
     )
 
 
-def shell_conditions(low: Mapping[str, Any]) -> list[str]:
-    """The arguments of a state that Salt would carry out on the machine itself."""
-    found = [name for name in ("check_cmd", "creates") if name in low]
-    found += [name for name in ("onlyif", "unless") if any(map(_is_command, _listed(low, name)))]
-    if low["state"] == "module" and low.get("returner"):
-        found.append("returner")
-    return found
-
-
-def functions_called(low: Mapping[str, Any]) -> Iterator[str]:
-    """The execution functions that a state names in its conditions and slots, or runs."""
+def _conditions(low: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
     for name in ("onlyif", "unless"):
-        entries = _listed(low, name)
-        yield from (str(entry["fun"]) for entry in entries if _is_call(entry))
-    if low["state"] == "module":
-        yield from [key.partition(":")[0] for key in low if "." in key] or [str(low["name"])]
-    yield from _slots(low)
-
-
-def _listed(low: Mapping[str, Any], name: str) -> list[Any]:
-    value = low.get(name, [])
-    return value if isinstance(value, list) else [value]
-
-
-def _is_command(entry: object) -> bool:
-    return isinstance(entry, str)
-
-
-def _is_call(entry: object) -> bool:
-    return isinstance(entry, Mapping) and "fun" in entry
+        value = low.get(name, [])
+        yield from ((name, entry) for entry in (value if isinstance(value, list) else [value]))
 
 
 def _slots(value: object) -> Iterator[str]:

@@ -7,22 +7,21 @@ import logging
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-import salt.minion
 from salt.exceptions import CommandExecutionError, SaltInvocationError
 
+from saltern.compat.hub import link, runtime
+from saltern.compat.hub.loaders import View
 from saltern.compat.versions import hide
 from saltern.errors import SalternError
 from saltern.identities.call import RUNNING, Call
 from saltern.identities.identity import Identity
 from saltern.identities.job import policy
-from saltern.identities.job.loaders import View
-from saltern.identities.job.turns import Turns
-from saltern.identities.parent import commands
-from saltern.identities.parent.children import Line
-from saltern.identities.parent.synced_code import Workshop, describe
+from saltern.identities.job.children import Line
+from saltern.identities.job.synced_code import SyncedCode, describe
+from saltern.identities.job.threads import IdentityThreads
 
 log = logging.getLogger(__name__)
 
@@ -36,23 +35,24 @@ class _Cancelled(BaseException):
 
 class Worker:
     def __init__(
-        self, workshop: Workshop, load: dict[str, Any], identities: list[Identity], line: Line
+        self, code: SyncedCode, load: dict[str, Any], identities: list[Identity], line: Line
     ) -> None:
-        self._workshop, self._load, self._line = workshop, load, line
-        self._stage = workshop.stage
-        self._functions = self._stage.loaders.functions
+        self._code, self._load, self._line = code, load, line
+        self._runtime = code.runtime
+        self._functions = self._runtime.loaders.functions
         self._handles = [one.handle for one in identities if one.handle is not None]
-        self._turns = Turns(functools.partial(self._serve, one) for one in identities)
+        self._threads = IdentityThreads(functools.partial(self._serve, one) for one in identities)
         self._open = contextlib.ExitStack()
         self._opening = threading.Lock()
         self._batch: list[Any] = []
         self._reachable: bool | None = None
 
-    def run(self) -> None:
-        self._stage.enter(self)
-        self._functions.stand_ins.update(self._stand_ins())
+    def run(self, commands: Collection[str]) -> None:
+        """`commands` are the functions that the hub answers itself."""
+        self._runtime.enter(self)
+        self._functions.stand_ins.update(self._stand_ins(commands))
         with self._open:
-            self._turns.run()
+            self._threads.run()
 
     def request(self, load: dict[str, Any]) -> Any:
         with self._aside(for_master=True):
@@ -82,7 +82,7 @@ class Worker:
 
     def _execute(self, identity: Identity) -> dict[str, Any]:
         name, arguments = self._load["fun"], self._load["arg"]
-        own = self._workshop.parent_opts if identity.is_parent else self._workshop.shared_opts
+        own = self._code.parent_opts if identity.is_parent else self._code.shared_opts
         opts = {**own, "id": identity.id, "grains": identity.grains, "pillar": {}}
         pillar = identity.pillar
         if pillar is None and not str(name).startswith(_WITHOUT_PILLAR):
@@ -102,14 +102,14 @@ class Worker:
 
     def _execute_one(self, name: str, arguments: list[Any], opts: dict[str, Any]) -> dict[str, Any]:
         view = View(opts)
-        self._stage.loaders.bind(view)
+        self._runtime.loaders.bind(view)
         try:
             if refusal := self._functions.refusal(name):
                 return failure(f"ERROR: {refusal}")
             if name not in self._functions:
                 return failure(self._functions.missing_fun_string(name), retcode=254)
             function = self._functions[name]
-            args, kwargs = salt.minion.load_args_and_kwargs(function, arguments, self._load)
+            args, kwargs = runtime.arguments_for(function, arguments, self._load)
             value = function(*args, **kwargs)
             if inspect.isgenerator(value):
                 value = list(value)
@@ -134,7 +134,7 @@ class Worker:
         # Work that has stepped aside may call other work that does.
         call.step_aside = contextlib.nullcontext
         try:
-            with self._stage.cleared(), self._turns.aside(for_master=for_master):
+            with self._runtime.loaders.suspended(), self._threads.aside(for_master=for_master):
                 yield
         finally:
             call.step_aside = self._aside
@@ -144,18 +144,18 @@ class Worker:
     def _open_batch(self) -> Any:
         with self._opening:
             if not self._batch:
-                opened = self._workshop.provider().batch(self._handles)
+                opened = self._code.provider().batch(self._handles)
                 self._batch.append(self._open.enter_context(opened))
         return self._batch[0]
 
-    def _stand_ins(self) -> dict[str, Callable[..., Any]]:
+    def _stand_ins(self, commands: Collection[str]) -> dict[str, Callable[..., Any]]:
         """The harmless functions that Salt's own versions would do as the machine's minion."""
 
         def ping() -> bool:
             """Whether the provider can be reached."""
             if self._reachable is None:
                 self._reachable = self._probe()
-            self._stage.loaders.view.context["retcode"] = int(not self._reachable)
+            self._runtime.loaders.view.context["retcode"] = int(not self._reachable)
             return self._reachable
 
         def sleep(length: float) -> bool:
@@ -165,7 +165,7 @@ class Worker:
 
         def fire_master(data: Any, tag: str, preload: dict[str, Any] | None = None) -> bool:
             """Fire an event on the master's bus."""
-            self.request({**(preload or {}), "cmd": "_minion_event", "tag": tag, "data": data})
+            self.request({**(preload or {}), **link.event_request(tag, data)})
             return True
 
         def send(tag: str, data: Any = None, preload: Any = None, **kwargs: Any) -> bool:
@@ -179,13 +179,13 @@ class Worker:
             "test.sleep": sleep,
             "event.fire_master": fire_master,
             "event.send": send,
-            **{name: self._command(name) for name in commands.NAMES},
+            **{name: self._command(name) for name in commands},
             **{name: self._sync(name) for name in syncs},
         }
 
     def _probe(self) -> bool:
         try:
-            self._workshop.provider().ping()
+            self._code.provider().ping()
         except Exception as error:
             self._line.tell("unreachable", _call().id, describe(error))
             return False
@@ -204,7 +204,7 @@ class Worker:
             """Sync custom modules. Identities use their parent's, so only the parent syncs."""
             synced: Any = {} if name == "saltutil.sync_all" else []
             if _call().handle is None:
-                stock = self._stage.restoring(self._functions.unconfined(name))
+                stock = self._runtime.restoring(self._functions.unconfined(name))
                 lists = {key: value for key, value in kwargs.items() if key.startswith("extmod_")}
                 synced = stock(saltenv, False, **lists)
             if refresh and name == "saltutil.sync_all":

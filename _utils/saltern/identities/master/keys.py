@@ -37,7 +37,7 @@ class Keys:
     ) -> dict[str, Any]:
         """Accept and remove a parent's identities. Return those it owns, and those refused."""
         _require_supported(self._opts)
-        if not all(isinstance(one, list) and _all_text(one) for one in (ids, remove)):
+        if not all(isinstance(one, list) and {*map(type, one)} <= {str} for one in (ids, remove)):
             raise SalternError("ids and remove must be lists of ids")
         with self._locked():
             if objection := self._objection(parent):
@@ -173,10 +173,6 @@ class Keys:
         os.makedirs(self._ledgers, mode=0o700, exist_ok=True)
         with disk.locked(self._ledgers / ".lock"):
             yield
-
-
-def _all_text(values: Sequence[object]) -> bool:
-    return all(isinstance(value, str) for value in values)
 
 
 def _require_supported(opts: Mapping[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
@@ -11,17 +12,19 @@ from typing import Any
 
 from saltern.common import disk
 from saltern.compat.hub import loop
-from saltern.compat.hub.link import Link, NotAccepted, Priority
+from saltern.compat.hub.link import Link, NotAccepted, Priority, event_request
 from saltern.errors import SalternError
 from saltern.identities.identity import Identity, grains_of
+from saltern.identities.job.synced_code import SyncedCode
 from saltern.identities.master import trust
 from saltern.identities.parent import roster
 from saltern.identities.parent.pillars import Pillars
 from saltern.identities.parent.roster import Roster
-from saltern.identities.parent.synced_code import Workshop
 from saltern.identities.provider import Inventory
 
 log = logging.getLogger(__name__)
+
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 4, 60
 
 
 @dataclass
@@ -35,20 +38,12 @@ class _Round:
 
 
 class Directory:
-    def __init__(
-        self,
-        opts: dict[str, Any],
-        link: Link,
-        workshop: Workshop,
-        pillars: Pillars,
-        parent: Identity,
-        is_busy: Callable[[str], bool],
-    ) -> None:
-        self._link, self._workshop, self._pillars = link, workshop, pillars
-        self._parent, self._is_busy = parent, is_busy
+    def __init__(self, link: Link, code: SyncedCode, pillars: Pillars, parent: Identity) -> None:
+        self._link, self._code, self._pillars, self._parent = link, code, pillars, parent
+        self.is_busy: Callable[[str], object] = lambda _: False
         self.answers_for_parent = False
         # Beside the keys, not in the cache: an id decides who gets which pillar.
-        self._path = Path(opts["pki_dir"], f"identities_{parent.id}.json")
+        self._path = Path(code.opts["pki_dir"], f"identities_{parent.id}.json")
         self.identities: dict[str, Identity] = {}
         self.refused: dict[str, str] = {}
         self.errors: dict[str, str] = {}
@@ -59,7 +54,27 @@ class Directory:
         self._loss_began = 0.0
         self._owned: set[str] = set()
         self._next: _Round | None = None
-        self._refreshing = loop.locks.Lock()
+        self._refreshing, self._wanted = loop.locks.Lock(), loop.locks.Event()
+        self.refresh_soon = self._wanted.set
+
+    async def keep_fresh(self, on_round: Callable[[], None]) -> None:
+        retry: float = FIRST_RETRY_SECONDS
+        while True:
+            self._wanted.clear()
+            try:
+                await self.refresh()
+            except SalternError:
+                pause, retry = retry, min(2 * retry, LAST_RETRY_SECONDS)
+            else:
+                pause, retry = math.inf, FIRST_RETRY_SECONDS
+            on_round()
+            await loop.wait(self._wanted, min(pause, self._code.settings.refresh_interval))
+
+    def suspect(self, cause: str) -> None:
+        """A ping failed. Discovery will now be tried often, and clears this when it works."""
+        if "discovery" not in self.errors:
+            self.errors["discovery"] = cause
+            self.refresh_soon()
 
     async def refresh(self, *, confirm: bool = False, check_keys: bool = True) -> dict[str, Any]:
         """Follow the inventory as it is from now on. Return what changed."""
@@ -87,7 +102,7 @@ class Directory:
     async def _follow(self, shared: _Round) -> dict[str, Any]:
         try:
             with self._noting("discovery"):
-                inventory = await self._workshop.discover()
+                inventory = await self._code.discover()
         except SalternError:
             if not self.identities:
                 # After a restart in an outage, the known identities can at least say so.
@@ -117,7 +132,7 @@ class Directory:
             missing = known - present
             doubted = self._doubts(roster.is_sharp_loss(known, present), shared.confirm)
             self.unconfirmed = missing if doubted else set()
-            self.leaving = {one for one in missing - self.unconfirmed if self._is_busy(one)}
+            self.leaving = {one for one in missing - self.unconfirmed if self.is_busy(one)}
             stay = self.unconfirmed | self.leaving
             kept = {name: member for name, member in before.items() if prefix + name in stay}
             after = Roster(kept | found, inventory.grains)
@@ -128,7 +143,7 @@ class Directory:
         if not self.unconfirmed:
             self._loss_began = time.monotonic()
         lasted = time.monotonic() - self._loss_began
-        return sharp_loss and not confirmed and lasted < self._workshop.settings.confirm_after
+        return sharp_loss and not confirmed and lasted < self._code.settings.confirm_after
 
     async def _enrol(self, wanted: Roster, remove: set[str], check_keys: bool) -> dict[str, Any]:
         parent = self._parent.id
@@ -153,11 +168,8 @@ class Directory:
         self._drop(removed)
         for one in (*added, *changed):
             identity = self.identities.setdefault(one, Identity(one, "", {}))
-            identity.handle, identity.grains, identity.pillar = (
-                members[one].handle,
-                grains[one],
-                None,
-            )
+            identity.handle, identity.grains = members[one].handle, grains[one]
+            identity.pillar = None
         for one in added:
             loop.spawn(self.announce(one))
         # A key that someone deleted has come back, but its cached grains have not.
@@ -184,10 +196,10 @@ class Directory:
         self, ids: list[str], remove: set[str], grains: dict[str, Any]
     ) -> list[str]:
         """Have keys accepted and removed. Return the ids whose keys are new."""
-        arguments = {"__kwarg__": True, "ids": ids, "remove": sorted(remove), "grains": grains}
-        load = {"cmd": "minion_runner", "fun": trust.RUNNER, "arg": [arguments]}
         try:
-            reply = await self._link.send(self._parent.id, load, Priority.URGENT)
+            reply = await self._link.call_runner(
+                trust.RUNNER, ids=ids, remove=sorted(remove), grains=grains
+            )
         except NotAccepted:
             # Each would sign in at its next job, and fill the master's list of pending keys.
             self._drop(list(self.identities))
@@ -207,9 +219,9 @@ class Directory:
     async def announce(self, minion_id: str) -> None:
         """Fire a minion's start event. This also signs it in before its first job."""
         text = f"Minion {minion_id} started at {time.asctime()}"
-        load = {"cmd": "_minion_event", "tag": f"salt/minion/{minion_id}/start", "data": text}
+        load = event_request(f"salt/minion/{minion_id}/start", text)
         try:
-            await self._link.send(minion_id, {**load, "pretag": None}, Priority.IDLE)
+            await self._link.send(minion_id, load, Priority.IDLE)
         except SalternError as error:
             log.warning("%s", error)
 

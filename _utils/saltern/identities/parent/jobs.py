@@ -1,32 +1,31 @@
 """Jobs as the hub sees them: one process each, and one return for each identity."""
 
 import contextlib
+import inspect
 import logging
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import salt.utils.args
 import salt.utils.jid
 
 from saltern.compat.hub import loop
-from saltern.compat.hub.link import NotAccepted, Priority
+from saltern.compat.hub.link import Link, NotAccepted, Priority, return_request
 from saltern.errors import SalternError
 from saltern.identities.identity import Identity
+from saltern.identities.job.children import Child
+from saltern.identities.job.synced_code import SyncedCode
 from saltern.identities.job.worker import Worker, failure
-from saltern.identities.parent import commands
-from saltern.identities.parent.children import Child
-
-if TYPE_CHECKING:
-    from saltern.identities.hub import Hub
+from saltern.identities.parent.directory import Directory
+from saltern.identities.parent.pillars import Pillars
 
 log = logging.getLogger(__name__)
 
 # How many identities tell a waiting `salt` command at once that they are still at work.
 PROMPT_ANSWERS = 8
 REMEMBERED_JOBS = 100
-_ECHOED = ("jid", "fun", "user", "master_id", "metadata", "schedule")
 _SUMMARY = ("jid", "fun", "arg", "tgt", "tgt_type", "ret", "user", "schedule")
 
 
@@ -47,8 +46,10 @@ class Job:
 
 
 class Jobs:
-    def __init__(self, hub: "Hub") -> None:
-        self._hub = hub
+    def __init__(self, link: Link, code: SyncedCode, pillars: Pillars, directory: Directory):
+        self._link, self._code, self._pillars, self._directory = link, code, pillars, directory
+        # What the hub answers itself, by the name of Salt's function.
+        self.commands: dict[str, Any] = {}
         # Not by job id: 3008 publishes every part of a batch under the same one.
         self._jobs: list[Job] = []
         self._had: dict[str, set[str]] = {}
@@ -72,7 +73,7 @@ class Jobs:
             return
         job = Job(load, {one.id: one for one in identities})
         self._jobs.append(job)
-        if isinstance(load["fun"], str) and load["fun"] in commands.NAMES:
+        if isinstance(load["fun"], str) and load["fun"] in self.commands:
             for identity in identities:
                 loop.spawn(self._answer(job, identity))
         else:
@@ -88,6 +89,14 @@ class Jobs:
         elif job.child:
             job.child.end()
 
+    async def command(self, name: str, identity: Identity, args: Any, kwargs: Any) -> Any:
+        given = {key: value for key, value in kwargs.items() if not key.startswith("__")}
+        try:
+            inspect.signature(self.commands[name]).bind(identity, *args, **given)
+        except TypeError as error:
+            raise SalternError(f"Passed invalid arguments to {name}: {error}") from None
+        return await self.commands[name](identity, *args, **given)
+
     def _first_time(self, jid: str, identities: list[Identity]) -> list[Identity]:
         """As on a minion, a job that arrives twice runs once."""
         had = self._had.setdefault(jid, set())
@@ -101,7 +110,7 @@ class Jobs:
         name = job.load["fun"]
         try:
             args, kwargs = salt.utils.args.parse_input(job.load["arg"], condition=False)
-            value = await self._hub.commands.call(name, identity, args, kwargs)
+            value = await self.command(name, identity, args, kwargs)
         except Exception as error:
             await self._deliver(job, identity.id, failure(f"ERROR: {error}"))
             return
@@ -122,8 +131,7 @@ class Jobs:
             await self._deliver(job, identity.id, result, Priority.IDLE, still_running)
 
     async def _run(self, job: Job) -> None:
-        workshop = self._hub.workshop
-        while job.load["fun"] != "test.ping" and self.processes >= workshop.settings.max_jobs:
+        while job.load["fun"] != "test.ping" and self.processes >= self._code.settings.max_jobs:
             await self._progress.wait()
         self.processes += 1
         cause = "The job's process ended early; see the proxy's log"
@@ -139,18 +147,19 @@ class Jobs:
             self._on_result(job, minion_id, failure(f"ERROR: {cause}"), False)
 
     async def _supervise(self, job: Job) -> None:
-        workshop, identities = self._hub.workshop, list(job.open.values())
-        workshop.follow_sync()
-        workshop.stage.warm(job.load["fun"])
-        child = job.child = Child(lambda line: Worker(workshop, job.load, identities, line).run())
-        by_id = {identity.id: identity for identity in identities}
+        code, by_id = self._code, dict(job.open)
+        code.follow_sync()
+        code.runtime.warm(job.load["fun"])
+        child = job.child = Child(
+            lambda line: Worker(code, job.load, list(by_id.values()), line).run(self.commands)
+        )
         try:
             while message := await child.receive():
                 serial, verb, minion_id, *arguments = message
                 if verb == "result":
                     self._on_result(job, minion_id, *arguments)
                 elif verb == "unreachable":
-                    self._hub.suspect(*arguments)
+                    self._directory.suspect(*arguments)
                 else:
                     loop.spawn(self._serve(job, child, serial, verb, by_id[minion_id], arguments))
         finally:
@@ -164,11 +173,11 @@ class Jobs:
             if verb == "request":
                 value = await self._request(identity, *given)
             elif verb == "pillar":
-                value = await self._hub.pillars.of(identity)
+                value = await self._pillars.of(identity)
             elif verb == "claim_states":
                 value = await self._claim_states(job, identity.id, *given)
             else:
-                value = await self._hub.commands.call(given[0], identity, *given[1:])
+                value = await self.command(given[0], identity, *given[1:])
         except Exception as error:
             child.answer(serial, error=str(error) or type(error).__name__)
         else:
@@ -176,10 +185,10 @@ class Jobs:
 
     async def _request(self, identity: Identity, load: dict[str, Any], raw: bool) -> Any:
         if load["cmd"] == "_pillar":
-            return await self._hub.pillars.fetch(identity, load)
+            return await self._pillars.fetch(identity, load)
         # All of a job's identities wait for a file.
         priority = Priority.RETURN if "file" in load["cmd"] else Priority.JOB
-        return await self._hub.link.send(identity.id, load, priority, raw=raw)
+        return await self._link.send(identity.id, load, priority, raw=raw)
 
     async def _claim_states(self, job: Job, minion_id: str, queue: bool) -> list[str]:
         while minion_id in job.running:
@@ -200,7 +209,7 @@ class Jobs:
             if changed:
                 # The directory notes the cause. The change itself has been made.
                 with contextlib.suppress(SalternError):
-                    await self._hub.directory.refresh(check_keys=False)
+                    await self._directory.refresh(check_keys=False)
             await self._deliver(job, minion_id, result)
 
         if minion_id in job.running:
@@ -215,21 +224,16 @@ class Jobs:
         priority: Priority = Priority.RETURN,
         wanted: Callable[[], bool] = lambda: True,
     ) -> None:
-        identity = job.open[minion_id]
-        load = {key: job.load[key] for key in _ECHOED if key in job.load}
-        load |= {**result, "cmd": "_return", "fun_args": job.load["arg"]}
-        if "schedule" in load:
-            # The master makes up a job for what it did not publish.
-            load |= {"jid": "req", "arg": job.load["arg"], "tgt": minion_id, "tgt_type": "glob"}
+        identity, load = job.open[minion_id], return_request(job.load, minion_id, result)
         try:
             if job.load.get("return_job", True):
-                await self._hub.link.send(
+                await self._link.send(
                     minion_id, load, priority, wanted=lambda: not identity.removed and wanted()
                 )
         except SalternError as error:
             log.warning("The return of job %s is lost: %s", job.load["jid"], error)
             if isinstance(error, NotAccepted):
-                self._hub.refresh_soon()
+                self._directory.refresh_soon()
         finally:
             self._close(job, minion_id)
 
@@ -243,5 +247,5 @@ class Jobs:
         job.open.pop(minion_id, None)
         if not job.open and job in self._jobs:
             self._jobs.remove(job)
-        if minion_id in self._hub.directory.leaving:
-            self._hub.refresh_soon()
+        if minion_id in self._directory.leaving:
+            self._directory.refresh_soon()

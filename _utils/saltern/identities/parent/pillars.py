@@ -1,14 +1,15 @@
 """Each identity's pillar. Compiling is the master's dearest work, so it is done in idle time."""
 
+import contextlib
 import logging
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from saltern.compat.hub import loop
-from saltern.compat.hub.link import Link, NotAccepted, Priority
+from saltern.compat.hub.link import Link, NotAccepted, Priority, pillar_request
 from saltern.errors import SalternError
 from saltern.identities.identity import Identity
-from saltern.identities.parent.synced_code import Workshop
+from saltern.identities.job.synced_code import SyncedCode
 
 log = logging.getLogger(__name__)
 
@@ -18,15 +19,8 @@ RETRY_SECONDS = 30
 
 
 class Pillars:
-    def __init__(
-        self,
-        opts: dict[str, Any],
-        link: Link,
-        workshop: Workshop,
-        on_compiled: Callable[[Identity], None],
-    ) -> None:
-        self._opts, self._link, self._workshop = opts, link, workshop
-        self._on_compiled = on_compiled
+    def __init__(self, link: Link, code: SyncedCode, on_compiled: Callable[[Identity], None]):
+        self._link, self._code, self._on_compiled = link, code, on_compiled
         self._wanted: dict[str, Identity] = {}
         self._compiling = 0
         self._under_way: list[Identity] = []
@@ -52,13 +46,20 @@ class Pillars:
             await self._ended.wait()
         return await self.compile(identity) if identity.pillar is None else identity.pillar
 
+    async def await_all(self, identities: Iterable[Identity]) -> None:
+        """Return when each has a pillar, or has failed to get one."""
+
+        async def one(identity: Identity) -> None:
+            with contextlib.suppress(SalternError):
+                await self.of(identity)
+
+        await loop.gen.multi([one(identity) for identity in identities if identity.pillar is None])
+
     async def compile(
         self, identity: Identity, priority: Priority = Priority.JOB, *, clean_cache: bool = False
     ) -> dict[str, Any]:
         """Have the master compile the pillar, and keep it."""
-        load = {key: self._opts.get(key) for key in ("saltenv", "pillarenv")}
-        load |= {"cmd": "_pillar", "ver": "2", "clean_cache": clean_cache}
-        load |= {"pillar_override": {}, "extra_minion_data": {}}
+        load = pillar_request(self._code.opts, clean_cache)
         self.drop(identity.id)
         self._under_way.append(identity)
         try:
@@ -88,9 +89,7 @@ class Pillars:
             raise SalternError(f"The master gave {identity.id} no pillar; see its log")
         if identity.is_parent:
             return pillar
-        return {
-            key: value for key, value in pillar.items() if key not in self._workshop.secret_keys
-        }
+        return {key: value for key, value in pillar.items() if key not in self._code.secret_keys}
 
     async def _want_later(self, identity: Identity) -> None:
         await loop.sleep(RETRY_SECONDS)

@@ -1,17 +1,19 @@
 """One set of Salt's loaders, which is bound to one identity after another."""
 
+import contextlib
 import itertools
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any
 
 import salt.loader
 import salt.loader.lazy
 
+from saltern.compat.hub import NO_HUB
+from saltern.compat.probes import mentions, probe
 from saltern.errors import SalternError
-from saltern.identities.job import policy
-from saltern.platforms import InvalidPlatform, Minion, declared_by, refused_state
 
 # What Salt puts into a state module's globals for the length of one state.
 _INJECTED = (
@@ -21,6 +23,17 @@ _INJECTED = (
 # The best-known modules whose files have other names.
 _VIRTUAL = {"cmd", "group", "pkg", "service", "user"}
 _generations = itertools.count()
+
+
+@probe("hub confines modules", NO_HUB)
+def confines() -> bool:
+    loader = salt.loader.lazy.LazyLoader
+    return (
+        mentions(loader.__init__, "pack", "pack_self", "inject_globals", "_refresh_file_mapping")
+        and mentions(loader.__getattr__, "_iter_files", "loaded_modules")
+        and mentions(loader._load_module, "file_mapping", "missing_modules", "_dict", "__opts__")
+        and mentions(salt.loader.minion_mods, "__salt__", "file_client", "loaded_base_name")
+    )
 
 
 @dataclass
@@ -39,13 +52,13 @@ class Confined(salt.loader.lazy.LazyLoader):
     """
 
     @classmethod
-    def take_over(cls, loader: Any, kind: str, synced: tuple[str, ...]) -> "Confined":
+    def take_over(cls, loader: Any, kind: str, synced: tuple[str, ...], policy: ModuleType) -> Any:
         """Confine a loader of the kind "module" or "state" that has loaded nothing yet."""
         files = loader.file_mapping
         loader.__class__ = cls
-        loader.kind, loader.stock = kind, {*files, *_VIRTUAL}
+        loader.kind, loader.policy, loader.stock = kind, policy, {*files, *_VIRTUAL}
         loader.synced = [name for name, found in files.items() if found[0].startswith(synced)]
-        wanted = {*loader.synced, *map(policy.file_of, policy.HARMLESS[kind])}
+        wanted = {*loader.synced, *map(_file_of, policy.HARMLESS[kind])}
         loader.file_mapping = {name: found for name, found in files.items() if name in wanted}
         # Functions that stand in for Salt's, and a hook that may wrap the others.
         loader.stand_ins, loader.adapt = {}, lambda name, function: function
@@ -53,17 +66,14 @@ class Confined(salt.loader.lazy.LazyLoader):
 
     def refusal(self, name: str) -> str | None:
         """Why the bound identity may not run the function, or None if nothing forbids it."""
-        if name in self.stand_ins or name in policy.HARMLESS[self.kind]:
+        if name in self.stand_ins or name in self.policy.HARMLESS[self.kind]:
             return None
         module = name.partition(".")[0]
         function = self.unconfined(name)
         if function is None and (module in self.loaded_modules or module in self.missing_modules):
             return None  # Salt will say that it is not available, and why.
-        minion = Minion(self.pack["__grains__"], self.opts, self.pack["__pillar__"])
-        declared = declared_by(function)
-        if function and declared is None and ".ext." in function.__module__:
-            declared = minion.assigned(self.kind, name)
-        return policy.refusal(minion, name, declared)
+        minion = (self.pack["__grains__"], self.opts, self.pack["__pillar__"])
+        return self.policy.function_refusal(self.kind, name, function, *minion)
 
     def unconfined(self, name: str) -> Any:
         """The function as it was loaded, or None."""
@@ -79,7 +89,7 @@ class Confined(salt.loader.lazy.LazyLoader):
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
         if message := self._forbids(name):
-            return self._refuser(message)
+            return self.policy.refuser(self.kind, message)
         return self.stand_ins.get(name) or self.adapt(name, super().__getitem__(name))
 
     def __getattr__(self, name: str) -> Any:
@@ -96,16 +106,8 @@ class Confined(salt.loader.lazy.LazyLoader):
         # A hook such as `mod_watch` runs only for a state, and that state has been checked.
         return None if self.kind == "state" and ".mod_" in name else self.refusal(name)
 
-    def _refuser(self, message: str) -> Callable[..., Any]:
-        def refuse(*args: Any, **kwargs: Any) -> Any:
-            if self.kind == "state":
-                return refused_state(kwargs.get("name", args[0] if args else None), message)
-            raise InvalidPlatform(message)
-
-        return refuse
-
     def _iter_files(self, module: str) -> Iterator[str]:
-        if (own := policy.file_of(module)) in self.file_mapping:
+        if (own := _file_of(module)) in self.file_mapping:
             yield own
         yield from sorted(self.synced, key=lambda name: module not in name)
 
@@ -113,10 +115,20 @@ class Confined(salt.loader.lazy.LazyLoader):
         """Salt lists its folders again at every miss. After a sync the hub makes new loaders."""
 
 
-class Loaders:
-    """Made once in the hub, so that every job's process starts with its modules loaded."""
+def _file_of(function: str) -> str:
+    """The name of the file in which Salt keeps a harmless function."""
+    module = function.partition(".")[0]
+    return {"log": "logmod", "sys": "sysmod"}.get(module, module)
 
-    def __init__(self, opts: dict[str, Any], files: Any) -> None:
+
+class Loaders:
+    """Made once in the hub, so that every job's process starts with its modules loaded.
+
+    `policy` has the harmless functions, judges the others, and makes what stands in for them.
+    """
+
+    def __init__(self, opts: dict[str, Any], files: Any, policy: ModuleType) -> None:
+        self.policy = policy
         self._prefix = f"salt.identities{next(_generations)}"
         named = {"loaded_base_name": self._prefix}
         synced = (opts["extension_modules"], *opts["module_dirs"])
@@ -126,12 +138,12 @@ class Loaders:
         inner = outer.pack.get("__salt__", outer)
         if inner.pack_self != "__salt__":
             raise SalternError("The hub cannot confine the modules of this release of Salt")
-        self.functions = Confined.take_over(inner, "module", synced)
+        self.functions = Confined.take_over(inner, "module", synced, policy)
         self.serializers = salt.loader.serializers(opts, **named)
         states = salt.loader.states(
             opts, self.functions, self.utils, self.serializers, file_client=files, **named
         )
-        self.states = Confined.take_over(states, "state", synced)
+        self.states = Confined.take_over(states, "state", synced, policy)
         self.renderers = salt.loader.render(
             opts, self.functions, states=self.states, file_client=files, **named
         )
@@ -158,8 +170,9 @@ class Loaders:
         for module in self._loaded():
             module["__opts__"] = view.opts
 
-    def suspend(self) -> Callable[[], None]:
-        """Take the running identity out of the loaders. Return what puts it back."""
+    @contextlib.contextmanager
+    def suspended(self) -> Iterator[None]:
+        """Leave the loaders to other identities, and find them as they were afterwards."""
         view, injecting = self.view, self.states.inject_globals
         self.states.inject_globals = {}
         watcher = self.swap_watcher(None)
@@ -168,15 +181,14 @@ class Loaders:
             for module in self._loaded()
             if "__low__" in module
         ]
-
-        def resume() -> None:
+        try:
+            yield
+        finally:
             self.bind(view)
             self.swap_watcher(watcher)
             self.states.inject_globals = injecting
             for module, values in injected:
                 module.update(values)
-
-        return resume
 
     def swap_watcher(self, watcher: Any) -> Any:
         """Exchange the `run` that the platform gate puts on the loader for one state run."""
@@ -184,6 +196,14 @@ class Loaders:
         if watcher is not None:
             self.functions.run = watcher
         return before
+
+    def provider_functions(self, opts: dict[str, Any], name: str) -> tuple[Any, Any]:
+        """A proxy module's `provider`, and its `secret_keys` or None."""
+        modules = salt.loader.proxy(opts, utils=self.utils)
+        if f"{name}.provider" not in modules:
+            raise SalternError(modules.missing_fun_string(f"{name}.provider"))
+        # A miss in the loader itself would load every other proxy module.
+        return modules[f"{name}.provider"], modules._dict.get(f"{name}.secret_keys")
 
     def unload(self) -> None:
         for name in [name for name in sys.modules if name.startswith(f"{self._prefix}.")]:

@@ -14,7 +14,7 @@ MAX_UNDER_WAY = 512
 MAX_AWAITING_MASTER = 12
 
 
-class Turns:
+class IdentityThreads:
     """Runs tasks in order, going on to the next whenever all that are under way wait."""
 
     def __init__(self, tasks: Iterable[Callable[[], None]]) -> None:

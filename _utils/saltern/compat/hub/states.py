@@ -5,12 +5,24 @@ from typing import Any, ClassVar
 
 import salt.state
 
-from saltern.identities.job import policy
-from saltern.identities.job.loaders import Loaders, View
-from saltern.platforms import Minion, refused_state
+from saltern.compat.hub import NO_HUB
+from saltern.compat.hub.loaders import Loaders, View
+from saltern.compat.probes import mentions, probe
 
 _BOOKKEEPING = ("name", "order", "no_log", "__env__", "__id__", "__sls__", "__prereq__")
 _ACTIVE: ContextVar[tuple["HighState", ...]] = ContextVar("saltern_highstates", default=())
+
+
+@probe("hub confines states", NO_HUB)
+def confines() -> bool:
+    state, high = State.__mro__[1], HighState.__mro__[1]
+    return (
+        mentions(state.__init__, "load_modules", "state_con")
+        and mentions(state.call_chunk, "call", "_mod_init", "_mod_aggregate")
+        and mentions(high.__init__, "State")
+        and mentions(high.call_highstate, "load_dynamic")
+        and hasattr(state, "check_refresh")
+    )
 
 
 class State(salt.state.State):
@@ -43,7 +55,7 @@ class State(salt.state.State):
         stand_in = {key: low[key] for key in _BOOKKEEPING if key in low}
         ret = super().call({**stand_in, "state": "test", "fun": "fail_without_changes"})
         low["__prereq__"] = False
-        return {**ret, **refused_state(ret["name"], refusal)}
+        return {**ret, **self.loaders.policy.refuser("state", refusal)(ret["name"])}
 
     def _mod_init(self, low: dict[str, Any]) -> None:
         if self.states.refusal(_function(low)) is None:
@@ -57,11 +69,9 @@ class State(salt.state.State):
     def _refusal(self, low: dict[str, Any]) -> str | None:
         if not {"state", "fun", "name"} <= low.keys():
             return None  # Salt will say what is missing.
-        if refusal := self.states.refusal(_function(low)):
-            return refusal
-        if shell := policy.shell_conditions(low):
-            return policy.refusal(Minion(self.opts["grains"]), f"this state's {shell[0]}")
-        return next(filter(None, map(self.functions.refusal, policy.functions_called(low))), None)
+        return self.states.refusal(_function(low)) or self.loaders.policy.state_refusal(
+            low, self.opts["grains"], self.functions.refusal
+        )
 
 
 class HighState(salt.state.HighState):

@@ -7,22 +7,41 @@ replaced, in the job's process alone, by things that all identities of the job s
 import contextlib
 import copy
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from types import ModuleType
 from typing import Any, Protocol
 
 import salt.channel.client
 import salt.fileclient
 import salt.loader
+import salt.minion
+import salt.modules.mine
+import salt.modules.state
 import salt.state
 
+from saltern.compat.hub import NO_HUB, states
+from saltern.compat.hub.loaders import Loaders
+from saltern.compat.probes import mentions, probe
 from saltern.compat.versions import plain
-from saltern.errors import SalternError
-from saltern.identities.job import policy, states
-from saltern.identities.job.loaders import Loaders
 
 
-class Hub(Protocol):
-    """What the stage needs of the hub, in the name of the running identity."""
+@probe("hub stand-ins", NO_HUB)
+def takes_stand_ins() -> bool:
+    return (
+        mentions(salt.modules.state.sls, "_check_queue", "HighState")
+        and mentions(salt.modules.mine.delete, "_mine_send")
+        and mentions(salt.fileclient.RemoteClient.file_list, "_channel_send")
+        and mentions(salt.minion.ProxyMinion.tune_in, "_metaproxy_call")
+        and mentions(salt.minion.Minion.tune_in, "_pre_tune", "add_periodic_callback")
+    )
+
+
+# A job's arguments as (args, kwargs), given the function, the arguments and the job.
+arguments_for = salt.minion.load_args_and_kwargs
+
+
+class HubRequests(Protocol):
+    """What a job asks of the hub, in the name of the running identity."""
 
     def request(self, load: dict[str, Any]) -> Any:
         """Ask the master, while other identities go on."""
@@ -34,12 +53,12 @@ class Hub(Protocol):
         """Become the identity's one state run, or say which other is under way."""
 
 
-class Stage:
+class SaltRuntime:
     """The loaders, and the stand-ins that keep them from the machine and the network."""
 
-    def __init__(self, opts: dict[str, Any]) -> None:
+    def __init__(self, opts: dict[str, Any], policy: ModuleType) -> None:
         self._files = _Files()
-        self.loaders = self._files.loaders = Loaders(opts, self._files)
+        self.loaders = self._files.loaders = Loaders(opts, self._files, policy)
 
     def warm(self, function: object) -> None:
         """Load in the hub what a job will need, so that the next such job finds it loaded."""
@@ -66,10 +85,9 @@ class Stage:
 
         return matches
 
-    def enter(self, hub: Hub) -> None:
+    def enter(self, hub: HubRequests) -> None:
         """Take over this process, which must be a job's."""
-        self._hub = hub
-        self._files.hub = hub
+        self._hub = self._files.hub = hub
         states.State.loaders = self.loaders
         salt.state.State, salt.state.HighState = states.State, states.HighState
         salt.channel.client.ReqChannel.factory = lambda *_, **__: _Channel(hub)
@@ -77,22 +95,12 @@ class Stage:
         salt.loader.matchers = lambda *_, **__: self.loaders.matchers
         self.loaders.functions.adapt = self._adapt
 
-    @contextlib.contextmanager
-    def cleared(self) -> Iterator[None]:
-        """Leave the stage to other identities, and find it as it was afterwards."""
-        resume = self.loaders.suspend()
-        try:
-            yield
-        finally:
-            resume()
-
     def restoring(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Wrap a function that may start a state run, which binds options and pillar of its own."""
 
         @functools.wraps(function)
         def run(*args: Any, **kwargs: Any) -> Any:
-            if shared := [name for name in policy.SHARED_STATE_ARGUMENTS if kwargs.get(name)]:
-                raise SalternError(f"An identity cannot run states with {shared[0]}")
+            self.loaders.policy.check_run_arguments(kwargs)
             view, watcher = self.loaders.view, self.loaders.swap_watcher(None)
             try:
                 return function(*args, **kwargs)
@@ -124,10 +132,11 @@ class Stage:
         return conflict or None
 
 
-class _Channel(contextlib.AbstractContextManager["_Channel"]):
-    """A request channel that goes by way of the hub."""
+class _Channel(contextlib.ExitStack):
+    """A request channel that goes by way of the hub. Closing it closes nothing."""
 
-    def __init__(self, hub: Hub) -> None:
+    def __init__(self, hub: HubRequests) -> None:
+        super().__init__()
         self._hub = hub
 
     def send(self, load: dict[str, Any], *_: Any, **__: Any) -> Any:
@@ -135,17 +144,11 @@ class _Channel(contextlib.AbstractContextManager["_Channel"]):
 
     crypted_transfer_decode_dictentry = send
 
-    def close(self) -> None:
-        """The hub's sockets stay open."""
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
 
 class _Files(salt.fileclient.RemoteClient):
     """A file client that fetches each thing once in a job, however many identities want it."""
 
-    hub: Hub
+    hub: HubRequests
     loaders: Loaders
 
     def __init__(self) -> None:

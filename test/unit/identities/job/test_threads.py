@@ -3,12 +3,14 @@ import random
 import threading
 import time
 
-from saltern.identities.job import turns
-from saltern.identities.job.turns import Turns
+from saltern.identities.job import threads
+from saltern.identities.job.threads import IdentityThreads
 
 
 def run(count, task):
-    runner = Turns(functools.partial(lambda number: task(runner, number), n) for n in range(count))
+    runner = IdentityThreads(
+        functools.partial(lambda number: task(runner, number), n) for n in range(count)
+    )
     runner.run()
 
 
@@ -46,7 +48,7 @@ def test_one_that_waits_holds_up_nobody():
 
 
 def test_as_many_as_the_limit_wait_together_and_no_more():
-    full, inside, peak = threading.Barrier(turns.MAX_UNDER_WAY), set(), []
+    full, inside, peak = threading.Barrier(threads.MAX_UNDER_WAY), set(), []
 
     def task(runner, number):
         inside.add(number)
@@ -55,5 +57,5 @@ def test_as_many_as_the_limit_wait_together_and_no_more():
             full.wait(120)
         inside.remove(number)
 
-    run(2 * turns.MAX_UNDER_WAY, task)
-    assert (max(peak), inside) == (turns.MAX_UNDER_WAY, set())
+    run(2 * threads.MAX_UNDER_WAY, task)
+    assert (max(peak), inside) == (threads.MAX_UNDER_WAY, set())
