@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import REPO, eventually, write_tree
+from support.changed_salt import changed_salt
 from support.identities import HubEstate, Shelf
 
 REFUSED = "failure_invalid_platform"
@@ -425,6 +426,22 @@ def test_it_recovers_from_a_master_restart_with_new_keys(estate):
     eventually(lambda: estate.status_if_up("hub"))
     assert estate.call("hub.*", "pillar.keys", "mine_functions") == {one: ["serial"] for one in IDS}
     assert names(estate.call(C, "state.apply", "blue")[C]) == [f"blue {C}"]
+
+
+def test_on_a_salt_that_it_cannot_confine_the_parent_says_so_and_can_be_repaired(
+    estate, tmp_path, monkeypatch
+):
+    estate.stop("hub")
+    renamed = changed_salt(tmp_path, {"loader/lazy.py": {"_iter_files": "_each_file"}})
+    monkeypatch.setenv("PYTHONPATH", renamed["PYTHONPATH"])
+    estate.start_minion("hub", proxy=True, wait=False)
+    eventually(lambda: estate.call("hub", "test.ping", timeout=5) == {"hub": True}, seconds=240)
+    marker = estate.root / "marker"
+    for call in (["identities.status"], ["cmd.run", f"touch {marker}"], ["state.apply"]):
+        assert "the probe 'hub confines modules' fails" in estate.call("hub", *call)["hub"]
+    assert not marker.exists()
+    write_tree(estate.states, {"_modules/repair.py": ""})
+    assert estate.call("hub", "saltutil.sync_modules", "base") == {"hub": ["modules.repair"]}
 
 
 def test_revoking_the_parent_revokes_its_identities(estate):

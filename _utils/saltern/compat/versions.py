@@ -1,6 +1,5 @@
 """The releases of Salt that are supported, and the small things that they do differently."""
 
-import contextlib
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -18,9 +17,11 @@ RELEASE = VERSION_INFO[0]
 MODERN = RELEASE >= 3008
 
 # Since 3008, `hide` wraps a pillar so that it prints masked.
-expose = hide = lambda value: value
-with contextlib.suppress(ImportError):
+try:
     from salt.utils.secret import expose
+    from salt.utils.secret import hide as hide
+except ImportError:
+    expose = hide = lambda value: value
 
 
 @probe("supported release", f"Salt {VERSION} is untested: install one from {OLDEST} to {NEWEST}")
