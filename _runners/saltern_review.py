@@ -5,6 +5,7 @@ from typing import Any
 
 from saltern.errors import SalternError
 from saltern.review import on_master
+from saltern.review.sources import tree
 
 __virtualname__ = "saltern"
 
@@ -43,7 +44,7 @@ def explain(
     """
     words = str(minion), _text(key), _text(env)
     return _answer(
-        lambda: on_master.explain(__opts__, *words, unmask=unmask is True), markdown, full
+        lambda opts: on_master.explain(opts, *words, unmask=unmask is True), markdown, full
     )
 
 
@@ -76,7 +77,7 @@ def diff(
         salt-run saltern.diff base feature/x target='web*' markdown=True
     """
     words = str(base), str(branch), str(target)
-    return _answer(lambda: on_master.diff(__opts__, *words, unmask=unmask is True), markdown, full)
+    return _answer(lambda opts: on_master.diff(opts, *words, unmask=unmask is True), markdown, full)
 
 
 def check(
@@ -108,7 +109,7 @@ def check(
     """
     kinds = ignore.split(",") if isinstance(ignore, str) else ignore or []
     return _answer(
-        lambda: on_master.check(__opts__, str(env), kinds, strict=strict), markdown, full
+        lambda opts: on_master.check(opts, str(env), kinds, strict=strict), markdown, full
     )
 
 
@@ -121,7 +122,7 @@ def export(target: str = "*") -> dict[str, Any]:
 
         salt-run saltern.export > minions.json
     """
-    return _answer(lambda: on_master.export(__opts__, str(target)))
+    return _answer(lambda opts: on_master.export(opts, str(target)))
 
 
 def _text(argument: object) -> str | None:
@@ -130,10 +131,10 @@ def _text(argument: object) -> str | None:
 
 
 def _answer(
-    question: Callable[[], dict[str, Any]], markdown: bool = False, full: bool = False
+    question: Callable[[Any], dict[str, Any]], markdown: bool = False, full: bool = False
 ) -> dict[str, Any]:
     try:
-        report = question()
+        report = question(tree.master_options(__opts__["conf_file"]))
     except SalternError as error:
         report = {"error": str(error), "retcode": 2}
     __context__["retcode"] = report.get("retcode", 0)

@@ -2,6 +2,7 @@
 
 import copy
 import getpass
+import itertools
 import json
 import os
 import subprocess
@@ -13,8 +14,9 @@ import salt.config
 import salt.pillar
 import salt.version
 
-from saltern.review import on_master
+from saltern.review import gate, on_master
 from saltern.review.report import show
+from saltern.review.sources import tree
 from support import REPO, write_tree
 from support.estate import free_port
 
@@ -73,10 +75,11 @@ class Master:
 
     @property
     def opts(self):
-        return salt.config.master_config(str(self.root / "master"))
+        return tree.master_options(str(self.root / "master"))
 
     def served(self, minion, pillarenv=None):
-        return compile_through_salt(self.opts, minion, self.minions[minion], pillarenv)
+        opts = salt.config.master_config(str(self.root / "master"))
+        return compile_through_salt(opts, minion, self.minions[minion], pillarenv)
 
     def explain(self, minion, key=None, *, env=None, unmask=True):
         return self._relative(on_master.explain(self.opts, minion, key, env, unmask=unmask))
@@ -93,6 +96,31 @@ class Master:
         for style in ({}, {"markdown": True}, {"colour": True, "full": True}):
             assert show.render(report, **style)
         return report
+
+
+class GatedMaster(Master):
+    """It serves `files` as a deployed base, and judges changes to them with this library's gate."""
+
+    def __init__(self, root, files, minions=MINIONS, **options):
+        self.files, self._commits = files, itertools.count()
+        roots = {
+            kind: {env: [f"ROOT/envs/{env}/{folder}"] for env in ("base", "__env__")}
+            for kind, folder in (("file_roots", "states"), ("pillar_roots", "pillar"))
+        }
+        super().__init__(root, {}, minions, **roots | options)
+        self.current = self.deploy("base", {})
+
+    def checkout(self, changes):
+        """A change to None removes the file."""
+        files = {name: text for name, text in (self.files | changes).items() if text is not None}
+        return write_tree(self.root / f"envs/.store/checkouts/{next(self._commits)}", files)
+
+    def deploy(self, env, changes):
+        (self.root / "envs" / env).symlink_to(checkout := self.checkout(changes))
+        return checkout
+
+    def objection(self, changes):
+        return gate.objection(self.opts, "base", self.current, self.checkout(changes))
 
 
 def places(found):

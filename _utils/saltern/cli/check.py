@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with reviewing.desk(args) as desk:
-        tree = desk.current(environments.validate(args.env))
-        report = check(tree, desk.fleet(tree), args.ignore, strict=args.strict)
+    with reviewing.workspace(args) as workspace:
+        tree = workspace.current(environments.validate(args.env))
+        report = check(tree, workspace.fleet(tree), args.ignore, strict=args.strict)
     return reviewing.finish(report, args)

@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with reviewing.desk(args) as desk:
+    with reviewing.workspace(args) as workspace:
         try:
-            old, new = desk.merge(args.base, args.branch)
-            report = diff.diff(old, new, desk.fleet(old, new), args.target, unmask=args.unmask)
+            old, new = workspace.merge(args.base, args.branch)
+            report = diff.diff(old, new, workspace.fleet(old, new), args.target, unmask=args.unmask)
         except merging.ImpossibleError as error:
             report = diff.impossible(error.problems)
     names = {"base": args.base, "branch": args.branch or in_clone.WORK_TREE, "merge": True}

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with reviewing.desk(args) as desk:
-        tree = desk.current(environments.validate(args.env))
-        report = explain(tree, desk.fleet(tree), args.minion, args.key, unmask=args.unmask)
+    with reviewing.workspace(args) as workspace:
+        tree = workspace.current(environments.validate(args.env))
+        report = explain(tree, workspace.fleet(tree), args.minion, args.key, unmask=args.unmask)
     return reviewing.finish(report, args)

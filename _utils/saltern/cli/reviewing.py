@@ -52,12 +52,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 @contextlib.contextmanager
-def desk(args: argparse.Namespace) -> Iterator[in_clone.Desk]:
-    choice = in_clone.Choice(
+def workspace(args: argparse.Namespace) -> Iterator[in_clone.Workspace]:
+    flags = in_clone.Flags(
         args.minions, args.config, args.sources, args.pillar_root, args.file_root, args.references
     )
     with tree.scratch() as space:
-        yield in_clone.Desk(choice, space)
+        yield in_clone.Workspace(flags, space)
 
 
 def finish(report: dict[str, Any], args: argparse.Namespace) -> int:

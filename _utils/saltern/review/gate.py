@@ -1,29 +1,35 @@
-"""The deploy gate: no commit may break the pillar of an accepted minion that compiles today."""
+"""The deploy gate: no commit may break the pillar of an accepted minion that compiles today.
 
+A refresh imports this file, so it must load on a Salt on which the compiler does not.
+"""
+
+import functools
+import importlib
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from saltern.common import isolated
+from saltern.compat import minions as cache
+from saltern.compat.probes import Probe
 from saltern.deploy import code
 from saltern.deploy.site import BASE, Site
 from saltern.errors import SalternError
-from saltern.review.compile import workers
-from saltern.review.compile.compiler import Compiler
 from saltern.review.report import wording
-from saltern.review.sources import fleet, tree
 
 CAUSES_SHOWN = 3
+_WAY_PAST = "To deploy it all the same: salt-run saltern.refresh force=True"
 
 
 def objection(opts: Mapping[str, Any], env: str, current: Path, candidate: Path) -> str | None:
     """Why the candidate checkout must not take the place of the current one, if it must not."""
-    known = fleet.of_master(opts)
-    # A side branch is there to be tried and diffed. It is held only for those who live on it.
-    minions = [m for m in known.ids if env == BASE or known.grains(m)[0].get("pillarenv") == env]
     try:
+        minions = cache.accepted(opts)
+        if env != BASE:
+            # A side branch is there to be tried. It is held only for those who live on it.
+            grains = cache.grains_reader(opts)
+            minions = [m for m in minions if (grains(m) or {}).get("pillarenv") == env]
         broken = _judge(opts, env, candidate, minions)
         already = _judge(opts, env, current, sorted(broken))
     except SalternError as error:
@@ -39,24 +45,9 @@ def broken_minions(
 
     One release calls this in the next one's library, so the arguments must stay as they are.
     """
-    opts = tree.master_options(conf_file)
-    code.become_masters_user(opts)
-    chosen = replace(fleet.of_master(opts), ids=minions)
-    own_code = [Path(loader_folders)] if loader_folders else []
-    with tree.scratch() as space:
-        pillarenv = None if env == BASE else env
-        compiler = Compiler(
-            tree.mount(opts, space, pillarenv, Path(checkout), code=own_code), chosen
-        )
-
-        def errors(batch: range) -> dict[str, list[str]]:
-            found = {minions[n]: compiler.pillar(minions[n]).errors for n in batch}
-            return {minion: [*map(str, problems)] for minion, problems in found.items() if problems}
-
-        return {m: e for batch in workers.spread(errors, len(minions)) for m, e in batch.items()}
-
-
-_WAY_PAST = "To deploy it all the same: salt-run saltern.refresh force=True"
+    load = functools.partial(importlib.import_module, "saltern.review.compile.survey")
+    Probe("compiler import", "the deploy gate refuses to work", load).require()
+    return load().errors(conf_file, env, checkout, loader_folders, minions)
 
 
 def _judge(

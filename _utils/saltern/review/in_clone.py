@@ -1,6 +1,7 @@
 """The three questions without a master: about a clone, a plain tree or a master's config."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -29,10 +30,12 @@ from saltern.review.sources.tree import SOURCES, Tree
 DEFAULTS = Path("states", "salt", "defaults.yaml")
 MINIONS = "minions.json"
 WORK_TREE = "the work tree"
+# These describe the master's machine, and not this one.
+_MACHINE = re.compile(r"(pki|root|sock)_dir|cachedir|extension_modules|id|saltern\.envs")
 
 
 @dataclass(frozen=True)
-class Choice:
+class Flags:
     """What the command line says. `sources` are ext_pillar names with a path each, in order."""
 
     minions: Path | None = None
@@ -47,20 +50,21 @@ class Choice:
         return [*(path for _, path in self.sources), *self.pillar_roots, *self.file_roots]
 
 
-class Desk:
+class Workspace:
     """Where the files, the options and the minions come from. `space` is for scratch files."""
 
-    def __init__(self, choice: Choice, space: Path) -> None:
-        self._choice, self._space = choice, space
-        for path in [*choice.paths, *filter(None, [choice.config])]:
+    def __init__(self, flags: Flags, space: Path) -> None:
+        self._flags, self._space = flags, space
+        for path in [*flags.paths, *filter(None, [flags.config])]:
             if not path.exists():
                 raise SalternError(f"{path} does not exist")
-        if choice.config and choice.paths:
+        if flags.config and flags.paths:
             raise SalternError("give either a master's config or the paths of a tree")
-        self._is_site = not choice.config and not choice.paths
-        self.root = _site() if self._is_site else _top_level(choice.paths[:1]) or Path.cwd()
-        exported = choice.minions or self.root / MINIONS
-        self._exported = fleet.of_file(exported) if choice.minions or exported.exists() else None
+        self._is_site = not flags.config and not flags.paths
+        start = Path(_real(flags.paths[0])) if flags.paths else Path.cwd()
+        self.root = _site() if self._is_site else _around(start, ".git") or Path.cwd()
+        exported = flags.minions or self.root / MINIONS
+        self._exported = fleet.of_file(exported) if flags.minions or exported.exists() else None
         self._opts = self._options()
 
     def fleet(self, *trees: Tree) -> Fleet:
@@ -68,7 +72,7 @@ class Desk:
         if self._exported:
             return self._exported
         opts = trees[0].opts
-        is_master = self._choice.config and os.access(opts["pki_dir"], os.R_OK)
+        is_master = self._flags.config and os.access(opts["pki_dir"], os.R_OK)
         if is_master and (accepted := fleet.of_master(self._opts)).ids:
             return accepted
         nodes = {name for each in trees for name in _reclass_nodes(each)}
@@ -76,42 +80,39 @@ class Desk:
 
     def current(self, env: str = BASE) -> Tree:
         """The files as they are on disk."""
-        if self._choice.config and Site.of(self._opts).deployed():
+        if self._flags.config and Site.of(self._opts).deployed():
             return on_master.mount(self._opts, self._space, env)
         return self._mount(self.root, env)
 
     def merge(self, base: str, branch: str | None) -> tuple[Tree, Tree]:
         """Base before and after the merge of a branch, or else of the work tree."""
-        if not _top_level([self.root]):
+        if not _around(self.root, ".git"):
             raise SalternError(f"{self.root} is not in a git repository")
-        git_dir, common = self._git_dirs()
+        dirs = git.run("-C", self.root, "rev-parse", "--git-dir", "--git-common-dir").splitlines()
+        git_dir, common = ((self.root / line).resolve() for line in dirs)
         repository = git.Repository(git_dir)
-        workshop = merging.Workshop.borrowing(common, self._space)
+        scratch = merging.ScratchRepository.borrowing(common, self._space)
         old, new = _commit(repository, base), _commit(repository, branch or "HEAD")
-        result = workshop.merge(old, new if branch else workshop.snapshot(self.root, new))
+        result = scratch.merge(old, new if branch else scratch.snapshot(self.root, new))
         with ThreadPoolExecutor(1) as beside:
-            before = beside.submit(workshop.checkout, old, "before")
-            after = workshop.deployable(result, old) if self._is_site else workshop.checkout(result)
+            before = beside.submit(scratch.checkout, old, "before")
+            after = scratch.deployable(result, old) if self._is_site else scratch.checkout(result)
         trees = self._mount(before.result(), BASE), self._mount(after, BASE)
         if all(trees[0].opts[key] == self._opts[key] for key in SOURCES):
             raise SalternError(f"no path of the config lies in the repository {self.root}")
         return trees
 
-    def _git_dirs(self) -> list[Path]:
-        lines = git.run("-C", self.root, "rev-parse", "--git-dir", "--git-common-dir").splitlines()
-        return [(self.root / line).resolve() for line in lines]
-
     def _mount(self, checkout: Path, env: str) -> Tree:
-        pillarenv = None if env == BASE else env
         has_code = (checkout / DEFAULTS).exists()
         code = [release.TREE, *([checkout / "states"] if has_code else [])]
         opts = self._site_options(checkout, code) if self._is_site else self._opts
-        return tree.mount(opts, self._space, pillarenv, checkout, replaces=self.root, code=code)
+        return tree.mount(opts, self._space, env, checkout, replaces=self.root, code=code)
 
     def _options(self) -> dict[str, Any]:
-        choice = self._choice
-        if choice.config:
-            path = choice.config / "master" if choice.config.is_dir() else choice.config
+        flags = self._flags
+        chosen = {"saltern.references": True} if flags.references else {}
+        if flags.config:
+            path = flags.config / "master" if flags.config.is_dir() else flags.config
             # Salt would end the process on a fault, or go on with its defaults.
             if not isinstance(parsing.load(files.read(str(path)) or "", str(path)), dict | None):
                 raise SalternError(f"{path} is not a master's config")
@@ -120,22 +121,21 @@ class Desk:
             if os.geteuid() == 0 and cache.exists() and cache.stat().st_uid != 0:
                 # Git pillars would leave files of root's there, which the master cannot update.
                 raise SalternError(f"{cache} is another user's: run as that user, or use salt-run")
-            return opts | ({"saltern.references": True} if choice.references else {})
+            return opts | chosen
         own: dict[str, Any] = {
             "id": "saltern",
             "root_dir": str(self._space / "root"),
             "enable_fqdns_grains": False,
             # Without the master's key, the encrypted text stands for the secret.
             "gpg_decrypt_must_succeed": False,
-            "file_roots": {BASE: [*map(_real, choice.file_roots)]},
-            "pillar_roots": {BASE: [*map(_real, choice.pillar_roots)]},
-            "ext_pillar": [_source(name, path) for name, path in choice.sources],
+            "file_roots": {BASE: [*map(_real, flags.file_roots)]},
+            "pillar_roots": {BASE: [*map(_real, flags.pillar_roots)]},
+            "ext_pillar": [_source(name, path) for name, path in flags.sources],
             "master_tops": {},
         }
         for entry in own["ext_pillar"]:
             own["master_tops"] |= entry if "reclass" in entry else {}
         exported = self._exported.options if self._exported else {}
-        chosen = {"saltern.references": True} if choice.references else {}
         return {**salt.config.apply_master_config({**exported, **own, **chosen})}
 
     def _site_options(self, checkout: Path, code: list[Path]) -> dict[str, Any]:
@@ -145,7 +145,7 @@ class Desk:
         if not isinstance(defaults, dict):
             raise SalternError(f"{DEFAULTS} has no settings for a master")
         opts = self._configured(defaults)
-        first = tree.mount(opts, self._space, None, checkout, code=code)
+        first = tree.mount(opts, self._space, BASE, checkout, code=code)
         master = str(option(opts, "master_minion", "salt"))
         compiler = Compiler(first, self._exported or fleet.of_names([master]))
         own = workers.apart(lambda: traverse(compiler.pillar(master).pillar, "salt:master"))
@@ -155,7 +155,7 @@ class Desk:
 
     def _configured(self, master: dict[str, Any]) -> dict[str, Any]:
         config = master["config"] if isinstance(master.get("config"), dict) else {}
-        opts = self._opts | {key: value for key, value in config.items() if key not in _MACHINE}
+        opts = self._opts | {k: v for k, v in config.items() if not _MACHINE.fullmatch(str(k))}
         if master.get("identity_parents"):
             opts["saltern.identity_parents"] = master["identity_parents"]
         for kind, folder in (("file_roots", "states"), ("pillar_roots", "pillar")):
@@ -164,18 +164,6 @@ class Desk:
                 env: [f"{ENVS}/{env}/{folder}", *more.get(env, [])] for env in (BASE, "__env__")
             }
         return opts
-
-
-# These describe the master's machine, and not this one.
-_MACHINE = (
-    "cachedir",
-    "extension_modules",
-    "id",
-    "pki_dir",
-    "root_dir",
-    "saltern.envs",
-    "sock_dir",
-)
 
 
 def _reclass_nodes(mounted: Tree) -> Iterator[str]:
@@ -194,10 +182,7 @@ def _source(name: str, path: Path) -> dict[str, Any]:
 
 
 def _site() -> Path:
-    around = (
-        folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / DEFAULTS).exists()
-    )
-    if found := next(around, None) or release.find_site():
+    if found := _around(Path.cwd(), DEFAULTS) or release.find_site():
         return found
     raise SalternError(
         "this is not a clone of a Saltern repository. "
@@ -205,10 +190,9 @@ def _site() -> Path:
     )
 
 
-def _top_level(paths: Sequence[Path]) -> Path | None:
-    """The work tree around the first path, or else around the current folder."""
-    start = Path(_real(paths[0])) if paths else Path.cwd()
-    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
+def _around(start: Path, name: Path | str) -> Path | None:
+    """The nearest folder, from `start` upwards, that holds the name."""
+    return next((folder for folder in (start, *start.parents) if (folder / name).exists()), None)
 
 
 def _commit(repository: git.Repository, ref: str) -> str:

@@ -20,7 +20,6 @@ def explain(
     opts: Mapping[str, Any], minion: str, key: str | None, env: str | None, *, unmask: bool
 ) -> dict[str, Any]:
     """Without `env`, in the environment that the minion asks for."""
-    opts = tree.master_options(opts["conf_file"])
     minions = fleet.of_master(opts)
     minions.require(minion)
     env = env or minions.grains(minion)[0].get("pillarenv") or BASE
@@ -31,7 +30,6 @@ def explain(
 def check(
     opts: Mapping[str, Any], env: str, ignore: Collection[str], *, strict: bool
 ) -> dict[str, Any]:
-    opts = tree.master_options(opts["conf_file"])
     with tree.scratch() as space:
         return checking.check(mount(opts, space, env), fleet.of_master(opts), ignore, strict=strict)
 
@@ -40,7 +38,6 @@ def diff(
     opts: Mapping[str, Any], base: str, branch: str, target: str, *, unmask: bool
 ) -> dict[str, Any]:
     """Environments that are not branches of one repository are compared as they stand."""
-    opts = tree.master_options(opts["conf_file"])
     site = Site.of(opts)
     deployed = site.deployed()
     is_merge = base in deployed and branch in deployed
@@ -59,16 +56,14 @@ def diff(
 
 
 def export(opts: Mapping[str, Any], target: str) -> dict[str, Any]:
-    opts = tree.master_options(opts["conf_file"])
     return fleet.export(fleet.of_master(opts).matching(target, opts), opts)
 
 
 def mount(opts: Mapping[str, Any], space: Path, env: str) -> Tree:
     """One environment, held at its present commit for as long as the question takes."""
     site, env = Site.of(opts), environments.validate(env)
-    deployed, pillarenv = site.deployed(), None if env == BASE else env
-    if env in deployed:
-        return tree.mount(opts, space, pillarenv, site.checkouts / deployed[env])
+    if env in (deployed := site.deployed()):
+        return tree.mount(opts, space, env, site.checkouts / deployed[env])
     known = {BASE, *deployed, *opts["pillar_roots"], *opts["file_roots"]}
     if env not in known and (deployed or environments.PLACEHOLDER not in known):
         raise SalternError(
@@ -76,29 +71,25 @@ def mount(opts: Mapping[str, Any], space: Path, env: str) -> Tree:
             or f"there is no environment {env!r}.{suggestion(env, known)}"
             + (" After a push, run salt-run saltern.refresh." if deployed else "")
         )
-    return tree.mount(opts, space, pillarenv)
+    return tree.mount(opts, space, env)
 
 
 def _merged(
     opts: Mapping[str, Any], space: Path, env: str, base: str, branch: str
 ) -> tuple[Tree, Tree]:
     """Both trees are served under the name `env`, as the result of the merge will be."""
-    site, pillarenv = Site.of(opts), None if env == BASE else env
-    workshop = merging.Workshop.borrowing(site.mirror.git_dir, space)
-    result = workshop.merge(base, branch)
+    site = Site.of(opts)
+    scratch = merging.ScratchRepository.borrowing(site.mirror.git_dir, space)
+    result = scratch.merge(base, branch)
     checkout = site.checkouts / result
     if result not in (base, branch):
-        checkout = workshop.deployable(result, base)
+        checkout = scratch.deployable(result, base)
     code = [checkout / "states"] if env == BASE and site.code.exists() else []
-    return (
-        tree.mount(opts, space, pillarenv, site.checkouts / base),
-        tree.mount(opts, space, pillarenv, checkout, code=code),
-    )
+    before = tree.mount(opts, space, env, site.checkouts / base)
+    return before, tree.mount(opts, space, env, checkout, code=code)
 
 
 def _refusal(site: Site, env: str) -> str | None:
     """Why the branch's newest commit is not the one that is served."""
-    refusal = Ledger.load(site).refused.get(env)
-    return (
-        f"the deploy refused the newest commit of {env}: {refusal['reason']}" if refusal else None
-    )
+    reason = Ledger.load(site).refused.get(env, {}).get("reason")
+    return reason and f"the deploy refused the newest commit of {env}: {reason}"

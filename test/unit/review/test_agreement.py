@@ -2,12 +2,12 @@
 
 import pytest
 
-from saltern.review import on_master, values
+from saltern.review import on_master, pillar_values
 from saltern.review.compile import workers
 from saltern.review.compile.compiler import Compiler
 from saltern.review.sources import fleet, tree
 from support import fleet as generated
-from support.review import Master
+from support.review import Master, compile_through_salt
 
 FILES = {
     "pillar/top.sls": """
@@ -75,13 +75,15 @@ FILES = {
 SOURCES = [{"tower": "ROOT/tower/tower.sls"}, {"theirs": "word"}, {"stack": "ROOT/stack/stack.cfg"}]
 
 
-def reviewed(master, trace):
-    opts = tree.master_options(master.opts["conf_file"])
+def reviewed(master, trace, reuse=True):
+    opts = master.opts
     with tree.scratch() as space:
-        compiler = Compiler(on_master.mount(opts, space, "base"), fleet.of_master(opts))
-        outcomes = workers.apart(lambda: [compiler.pillar(m, trace) for m in master.minions])
-    assert [outcome.errors for outcome in outcomes] == [[]] * len(outcomes)
-    return [outcome.pillar for outcome in outcomes]
+        compiler = Compiler(
+            on_master.mount(opts, space, "base"), fleet.of_master(opts), reuse=reuse
+        )
+        results = workers.apart(lambda: [compiler.pillar(m, trace) for m in master.minions])
+    assert [result.errors for result in results] == [[]] * len(results)
+    return [result.pillar for result in results]
 
 
 @pytest.mark.parametrize(
@@ -101,6 +103,9 @@ def test_each_minion_gets_what_salt_compiles(tmp_path, options):
     real = [master.served(minion) for minion in master.minions]
     assert [pillar["greeting"] for pillar in real] == ["hello web1", "hello db1", "hello web2"]
     assert reviewed(master, None) == reviewed(master, "keys") == real
+    # With plain options, Salt 3008 too hides from external pillars what a template did to grains.
+    plain = [compile_through_salt(master.opts, *minion) for minion in master.minions.items()]
+    assert reviewed(master, "keys", reuse=False) == plain
 
 
 @pytest.mark.parametrize("dialect", ["tower", "stack", "reclass"])
@@ -117,7 +122,7 @@ def test_a_generated_fleet_gets_what_salt_compiles(tmp_path, dialect):
     for leaf in report["below"]:
         *_, name = key = ("shared0", *leaf["key"].split(":"))
         line = (tmp_path / leaf["file"]).read_text().splitlines()[leaf["line"] - 1]
-        assert leaf["value"] == values.dig(real[0], key)
+        assert leaf["value"] == pillar_values.dig(real[0], key)
         assert line.strip().startswith(f"{name}:")
         assert name != "timeout" or line.endswith(f" {leaf['value']}")
 

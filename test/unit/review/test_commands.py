@@ -22,6 +22,9 @@ from support.manual import examples
 from support.repository import git, snapshot
 from support.review import MINIONS, Master, saltern
 
+# What these commands ask of Salt is tested on both releases through the runners' functions.
+pytestmark = pytest.mark.one_salt
+
 
 def commit(folder, files, branch=None):
     if branch:
@@ -113,28 +116,28 @@ def test_a_ci_clone_that_has_the_base_only_as_origins(repository, tmp_path):
         "shallow",
     )
     with tree.scratch() as space:
-        desk = in_clone.Desk(
-            in_clone.Choice(sources=[("tower", tmp_path / "full/t/tower.sls")]), space
+        workspace = in_clone.Workspace(
+            in_clone.Flags(sources=[("tower", tmp_path / "full/t/tower.sls")]), space
         )
-        trees = desk.merge("main", "HEAD")
-        (group,) = diff(*trees, desk.fleet(*trees))["groups"]
+        trees = workspace.merge("main", "HEAD")
+        (group,) = diff(*trees, workspace.fleet(*trees))["groups"]
         assert [key["key"] for key in group["pillar"]] == ["a"]
     with tree.scratch() as space, pytest.raises(SalternError, match="git fetch --unshallow"):
-        choice = in_clone.Choice(sources=[("tower", tmp_path / "shallow/t/tower.sls")])
-        in_clone.Desk(choice, space).merge("main", "feature/x")
+        flags = in_clone.Flags(sources=[("tower", tmp_path / "shallow/t/tower.sls")])
+        in_clone.Workspace(flags, space).merge("main", "feature/x")
 
 
 def test_a_merge_that_the_deploy_would_refuse_is_broken(tmp_path, monkeypatch):
     monkeypatch.chdir(write_tree(snapshot(tmp_path / "clone"), {"_modules/bad.py": "def"}))
     with tree.scratch() as space, pytest.raises(merging.ImpossibleError, match=r"bad\.py:1"):
-        in_clone.Desk(in_clone.Choice(), space).merge("main", None)
+        in_clone.Workspace(in_clone.Flags(), space).merge("main", None)
 
 
-def ask(choice, *question):
+def ask(flags, *question):
     with tree.scratch() as space:
-        desk = in_clone.Desk(choice, space)
-        mounted = desk.current()
-        return explain(mounted, desk.fleet(mounted), *question, unmask=True)
+        workspace = in_clone.Workspace(flags, space)
+        mounted = workspace.current()
+        return explain(mounted, workspace.fleet(mounted), *question, unmask=True)
 
 
 def test_plain_trees_chain_in_the_order_given(tmp_path, monkeypatch):
@@ -142,7 +145,7 @@ def test_plain_trees_chain_in_the_order_given(tmp_path, monkeypatch):
     files |= {"s/s.cfg": "a.yml", "s/a.yml": "a: {{ pillar.a + 1 }}\nb: ${a}"}
     monkeypatch.chdir(write_tree(tmp_path, files))
     sources = [("reclass", tmp_path / "r"), ("stack", tmp_path / "s/s.cfg")]
-    report = ask(in_clone.Choice(sources=sources, references=True), "n1", "b")
+    report = ask(in_clone.Flags(sources=sources, references=True), "n1", "b")
     assert (report["value"], report["references"][0]["file"]) == (2, "s/a.yml")
 
 
@@ -154,9 +157,9 @@ def test_an_export_gives_the_masters_answers_and_none_of_its_secrets(tmp_path):
     text = json.dumps(on_master.export(master.opts, "*"))
     assert "s3cret" not in text
     write_tree(tmp_path, {"export.json": text})
-    exported = in_clone.Choice(tmp_path / "export.json", pillar_roots=[tmp_path / "pillar"])
+    exported = in_clone.Flags(tmp_path / "export.json", pillar_roots=[tmp_path / "pillar"])
     assert ask(exported, "db1", "a")["value"] == master.served("db1")["a"] == 8
-    assert ask(in_clone.Choice(config=tmp_path), "db1", "a")["value"] == 8
+    assert ask(in_clone.Flags(config=tmp_path), "db1", "a")["value"] == 8
 
 
 @pytest.mark.parametrize(

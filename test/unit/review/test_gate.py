@@ -70,6 +70,7 @@ def test_a_commit_that_breaks_a_minion_waits_until_its_key_is_deleted(deployment
     assert deployment.refresh()["changes"] == {"base": {"old": good, "new": commit}}
 
 
+@pytest.mark.one_salt
 def test_the_candidates_own_code_is_judged_and_force_passes_once(deployment):
     library = "_utils/saltern/pillar/tower/__init__.py"
     faulty = (deployment.author.folder / library).read_text() + "compile = lambda *_: 1 / 0\n"
@@ -98,6 +99,7 @@ def test_a_side_branch_is_held_only_for_the_minions_that_live_on_it(deployment):
     assert "refused the newest commit of lab" in refused["broken"][0]["message"]
 
 
+@pytest.mark.one_salt
 def test_the_setting_turns_it_off(deployment):
     deployment.opts["saltern.gate"] = False
     commit = deployment.author.push("main", {"pillar/site/web1.sls": BROKEN})

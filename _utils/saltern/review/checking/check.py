@@ -16,7 +16,7 @@ from saltern.pillar.tracing.trace import Quirk
 from saltern.review.checking import findings, reclass_yaml, state_checks, targets
 from saltern.review.checking.findings import ERRORS, KINDS, WARNINGS, Finding
 from saltern.review.compile import sls_origins, workers
-from saltern.review.compile.compiler import Compiler, Outcome
+from saltern.review.compile.compiler import Compiled, Compiler
 from saltern.review.sources import outline, state_files
 from saltern.review.sources.fleet import Fleet
 from saltern.review.sources.outline import UNKNOWN
@@ -26,6 +26,7 @@ from saltern.review.sources.tree import Tree
 PASSED, FAILED = 0, 1
 
 _EXCUSE = re.compile(r"#\s*saltern:\s*ignore\b")
+_TOPS = ("top", "config")
 _DATA = (".sls", ".yml", ".yaml")
 
 
@@ -55,10 +56,8 @@ def check(
     """The findings, each with the minions that it concerns. `strict` fails on warnings too."""
     for kind in ignore:
         if kind not in WARNINGS:
-            known = ", ".join(WARNINGS)
-            raise SalternError(
-                f"{kind!r} is not a kind of warning: {known}.{suggestion(kind, WARNINGS)}"
-            )
+            known, hint = ", ".join(WARNINGS), suggestion(kind, WARNINGS)
+            raise SalternError(f"{kind!r} is not a kind of warning: {known}.{hint}")
     states = {env: StateFiles(roots) for env, roots in tree.roots("file_roots").items()}
     seen = _Seen()
     for batch in workers.spread(_Inspector(tree, fleet, states), len(fleet.ids), "Checked"):
@@ -103,19 +102,15 @@ class _Inspector:
     def __call__(self, batch: range) -> _Seen:
         seen = _Seen()
         for number in batch:
-            outcome = self._compiler.highstate(self._fleet.ids[number], trace="files")
-            for finding in self._findings(outcome):
+            result = self._compiler.highstate(self._fleet.ids[number], trace="files")
+            for finding in self._findings(result):
                 seen.found[finding] |= 1 << number
-            seen.loaded |= outcome.trace.files()
-            seen.tops |= {
-                load.file: load.why for load in outcome.trace.loads if load.why in ("top", "config")
-            }
-            own = option(outcome.pillar, "platforms")
-            seen.site_platforms.update(
-                str(name).lower() for name in (own if isinstance(own, dict) else ())
-            )
-            seen.site_platforms.add(platforms.Minion(outcome.grains).platform)
-            seen.without_grains |= (not outcome.has_grains) << number
+            seen.loaded |= result.trace.files()
+            seen.tops |= {top.file: top.why for top in result.trace.loads if top.why in _TOPS}
+            if isinstance(own := option(result.pillar, "platforms"), dict):
+                seen.site_platforms.update(str(name).lower() for name in own)
+            seen.site_platforms.add(platforms.Minion(result.grains).platform)
+            seen.without_grains |= (not result.has_grains) << number
         for path in seen.loaded - self._read if self._inventories else ():
             if os.path.realpath(path).startswith(self._inventories):
                 seen.found |= dict.fromkeys(self._quirks(reclass_yaml.quirks(path)), 0)
@@ -124,31 +119,30 @@ class _Inspector:
             seen.found[findings.at("no-source", "", 0, f"ext_pillar {name!r}")] |= 0
         return seen
 
-    def _findings(self, outcome: Outcome) -> Iterator[Finding]:
+    def _findings(self, result: Compiled) -> Iterator[Finding]:
         problem = self._compiler.problem
-        yield from (Finding("broken", error) for error in outcome.errors)
-        yield from (Finding("unknown", doubt) for doubt in outcome.doubts)
-        failed = {error[:2] for error in outcome.errors}
-        for miss in outcome.trace.misses:
+        yield from (Finding("broken", error) for error in result.errors)
+        yield from (Finding("unknown", doubt) for doubt in result.doubts)
+        failed = {error[:2] for error in result.errors}
+        for miss in result.trace.misses:
             if not (miss.optional or miss.dynamic or _is_excused(miss.file, miss.line)):
                 found = problem(miss.file, miss.line, f"{miss.name!r} matches no file")
                 yield from [Finding("no-file", found)] if found[:2] not in failed else []
-        yield from self._quirks(outcome.trace.quirks)
-        minion = platforms.Minion(outcome.grains, self._tree.opts, outcome.pillar)
-        for env, sls in outcome.states:
+        yield from self._quirks(result.trace.quirks)
+        minion = platforms.Minion(result.grains, self._tree.opts, result.pillar)
+        for env, sls in result.states:
             files = self._states.get(env) or self._states.setdefault(env, StateFiles([]))
             if not (names := files.find(sls)) and self._tree.knows_every_state:
                 yield Finding("no-state", problem(*self._place(env, sls), self._absent(files, sls)))
-            for name in names if outcome.has_grains else ():
+            for name in names if result.has_grains else ():
                 if message := _refusal(minion, name, self._header(files, name)):
                     yield Finding("refused", problem(*self._place(env, sls), message))
 
     def _quirks(self, quirks: Iterable[Quirk]) -> Iterator[Finding]:
         for quirk in quirks:
             if not _is_excused(quirk.file, quirk.line):
-                yield Finding(
-                    "quirk", self._compiler.problem(quirk.file, quirk.line, quirk.message)
-                )
+                problem = self._compiler.problem(quirk.file, quirk.line, quirk.message)
+                yield Finding("quirk", problem)
 
     def _top_entry(self, env: str, sls: str) -> tuple[str, int | None]:
         for files in (self._states[env], *self._states.values()):

@@ -11,7 +11,7 @@ from saltern.platforms.rules import BUILT_IN
 from saltern.review.checking import findings, targets
 from saltern.review.checking.findings import Finding
 from saltern.review.sources import tree
-from saltern.review.sources.outline import UNKNOWN, Node
+from saltern.review.sources.outline import UNKNOWN, Item
 from saltern.review.sources.state_files import StateFiles
 
 _REQUISITE = re.compile(r"(require|watch|onchanges|onfail|prereq|use|listen)(_in|_any|_all)?")
@@ -39,7 +39,7 @@ def top_files(files: StateFiles, opts: Mapping[str, Any]) -> list[str]:
     return [top, *(name for _, sls in files.includes(top) for name in files.find(sls))]
 
 
-def top_entries(nodes: list[Node], env: str) -> Iterator[Node]:
+def top_entries(nodes: list[Item], env: str) -> Iterator[Item]:
     """The SLS names in a top file's part for one environment, whoever they are for."""
     sections = [node for node in nodes if node.text in (env, UNKNOWN)]
     for target, _ in targets.of_top(sections):
@@ -132,7 +132,7 @@ def _is_wider(own: tuple[str, ...], other: tuple[str, ...], opts: Mapping[str, A
         return "any" in own
 
 
-def _ids(nodes: list[Node]) -> Iterator[str]:
+def _ids(nodes: list[Item]) -> Iterator[str]:
     """What a requisite can name: each state's ID, and its `name`."""
     for state in nodes:
         if state.text not in ("include", "extend", "exclude"):
@@ -140,7 +140,7 @@ def _ids(nodes: list[Node]) -> Iterator[str]:
             yield from (text for text in (state.text, *named) if UNKNOWN not in text)
 
 
-def _references(nodes: list[Node]) -> Iterator[tuple[str, Node]]:
+def _references(nodes: list[Item]) -> Iterator[tuple[str, Item]]:
     for state in nodes:
         if state.text == "extend":
             yield from (("extend", target) for target in state.below)

@@ -9,12 +9,13 @@ from typing import Any
 import salt.utils.minions
 
 from saltern.identities.master import trust
+from saltern.pillar import reclass
 from saltern.pillar.tower import matchers
 from saltern.pillar.tower.matchers import OPERATORS
 from saltern.review.checking import findings
 from saltern.review.checking.findings import Finding
 from saltern.review.sources import outline
-from saltern.review.sources.outline import UNKNOWN, Node
+from saltern.review.sources.outline import UNKNOWN, Item
 
 _PREFIXES = {"glob": "", "grain": "G@", "grain_pcre": "P@", "ipcidr": "S@", "list": "L@"}
 _PREFIXES |= {"nodegroup": "N@", "pcre": "E@", "pillar": "I@", "pillar_pcre": "J@"}
@@ -31,7 +32,7 @@ _BRANCH = re.compile(r"\{%[-+]?\s*(?:if|elif|for|set)\s.*?%\}")
 _MOST_TERMS = 6
 
 
-def of_top(nodes: list[Node]) -> Iterator[tuple[Node, str]]:
+def of_top(nodes: list[Item]) -> Iterator[tuple[Item, str]]:
     """Each target of a top file, in Salt's or tower's form, and its compound expression."""
     for environment in nodes:
         for target in environment.below if environment.text != "include" else ():
@@ -72,18 +73,14 @@ def in_config(opts: Mapping[str, Any]) -> Iterator[Finding]:
                 for key in _keys(config):
                     if key.startswith("grains:") and key != "grains:id":
                         yield findings.at("grain-match", "", 0, f"the {name} selector {key!r}")
-            # Without this option an identity also needs a node file, which its parent cannot write.
-            elif (
-                name == "reclass"
-                and isinstance(config, dict)
-                and config.get("ignore_node_notfound")
-            ):
-                mappings = (str(each).split() for each in config.get("class_mappings") or ())
-                globs = [words[0].strip("\\'\"") for words in mappings if words]
-                for glob, parent in itertools.product(globs, trust.trusted(opts)):
-                    if _open_to_identities([glob], set(), parent):
-                        message = f"the class mapping {glob!r} could match an identity of {parent}"
-                        yield findings.at("identity-match", "", 0, message)
+    for config in (each for each in reclass.configured(opts) if isinstance(each, dict)):
+        # Without this option an identity also needs a node file, which its parent cannot write.
+        mappings = config.get("class_mappings") if config.get("ignore_node_notfound") else None
+        globs = [words[0].strip("\\'\"") for each in mappings or () if (words := str(each).split())]
+        for glob, parent in itertools.product(globs, trust.trusted(opts)):
+            if _open_to_identities([glob], set(), parent):
+                message = f"the class mapping {glob!r} could match an identity of {parent}"
+                yield findings.at("identity-match", "", 0, message)
 
 
 def _keys(config: Any) -> Iterator[str]:

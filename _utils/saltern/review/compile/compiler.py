@@ -1,21 +1,24 @@
 """What a tree gives one minion: its pillar and its states, or why it gives none."""
 
 import contextlib
-import copy
 import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from saltern.compat.compiler.pillars import Compilers
+from saltern.compat.compiler.tops import Tops
 from saltern.pillar import PillarError
+from saltern.pillar.jinja import failures
 from saltern.pillar.tracing.trace import Trace, tracing
-from saltern.review.compile import loaders
-from saltern.review.compile.pillars import Pillars
-from saltern.review.compile.tops import State, Tops
+from saltern.review.compile.watcher import Watcher
 from saltern.review.sources.fleet import Fleet
-from saltern.review.sources.tree import Tree
+from saltern.review.sources.tree import Tree, top_file
 
 _MISSING_NAME = re.compile(r"UndefinedError|KeyError")
 _MINIONS_FUNCTION = re.compile(r"UndefinedError: .*Loader object' has no attribute '([\w.]+)'")
+
+# An environment and an SLS name, as the top data spells them.
+State = tuple[str, str]
 
 
 class Problem(NamedTuple):
@@ -34,7 +37,7 @@ class Problem(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class Compiled:
     """`doubts` are failures that may be due only to what is not known here, such as a grain."""
 
     grains: dict[str, Any]
@@ -49,51 +52,55 @@ class Outcome:
 class Compiler:
     """Use it inside `workers` only: it runs the tree's templates and modules."""
 
-    def __init__(self, tree: Tree, fleet: Fleet) -> None:
+    def __init__(self, tree: Tree, fleet: Fleet, *, reuse: bool = True) -> None:
         self.tree, self._fleet = tree, fleet
-        self._pillars: dict[str, Pillars] = {}
+        self._salt = Compilers(tree.opts, tree.pillarenv, reuse)
         self._tops: Tops | None = None
 
-    def pillar(self, minion: str, trace: Literal["files", "keys"] | None = None) -> Outcome:
-        outcome = Outcome(*self._fleet.grains(minion))
-        pillars = self._pillars_for(outcome.grains)
+    def pillar(self, minion: str, trace: Literal["files", "keys"] | None = None) -> Compiled:
+        result = Compiled(*self._fleet.grains(minion))
+        # A template may change its grains, which the minion would never learn of.
+        self._last = self._salt.of(self._fleet.grains(minion)[0], {})
         with tracing(keys=trace == "keys") if trace else contextlib.nullcontext() as record:
-            # A template may change its grains, which the minion would never learn of.
-            outcome.pillar, errors = pillars.compile(self._fleet.grains(minion)[0])
-        outcome.trace = record or outcome.trace
-        self._file(errors, outcome)
-        return outcome
+            result.pillar, errors = Watcher(self.tree.opts).pillar(self._last)
+        result.trace = record or result.trace
+        self._file(errors, result)
+        return result
 
-    def highstate(self, minion: str, trace: Literal["files"] | None = None) -> Outcome:
+    def highstate(self, minion: str, trace: Literal["files"] | None = None) -> Compiled:
         """Pillar, then the top file, which Salt does not read over a broken pillar."""
-        outcome = self.pillar(minion, trace)
-        if not outcome.errors and not outcome.doubts:
-            self._tops = self._tops or Tops(self.tree, copy.deepcopy(outcome.grains))
-            outcome.states, errors = self._tops.states(outcome.grains, outcome.pillar)
-            for error in errors:
-                if call := _MINIONS_FUNCTION.match(error.cause):
-                    error.cause = f"the top file calls {call[1]}, which only the minion can answer"
-                self._file([error], outcome, doubtful=bool(call))
-        return outcome
+        result, tree, watcher = self.pillar(minion, trace), self.tree, Watcher(self.tree.opts)
+        if result.errors or result.doubts:
+            return result
+        if not self._tops:
+            roots, top = tree.roots("file_roots"), top_file(tree.opts)
+            self._tops = Tops(tree.opts, roots, top, tree.pillarenv, self._salt.reuse)
+        try:
+            found, faults = self._tops.states(result.grains, result.pillar, watcher)
+        except Exception as error:
+            cause = failures.explain(error, "").cause
+            found, faults = {}, [f"Salt cannot use this top file: {cause}"]
+        pairs = ((env, name) for env in found for name in found[env] if isinstance(name, str))
+        result.states = list(dict.fromkeys(pairs))
+        for each in watcher.errors or [PillarError(fault, watcher.top_file) for fault in faults]:
+            if call := _MINIONS_FUNCTION.match(each.cause):
+                each.cause = f"the top file calls {call[1]}, which only the minion can answer"
+            self._file([each], result, doubtful=bool(call))
+        return result
 
-    def unavailable(self) -> list[str]:
-        """The configured external pillars that did not load."""
-        return next(iter(self._pillars.values())).unavailable() if self._pillars else []
+    def unavailable(self) -> set[str]:
+        """After a compile: the external pillars that Salt skipped, telling only its log."""
+        entries = self.tree.opts.get("ext_pillar") or []
+        names = {name for entry in entries if isinstance(entry, dict) for name in entry}
+        return {name for name in names if name not in self._last.ext_pillars}
 
     def problem(self, file: str | None, line: int | None, message: str) -> Problem:
         return Problem(self.tree.short(file or ""), line or 0, self.tree.short(message))
 
-    def _file(self, errors: list[PillarError], outcome: Outcome, *, doubtful: bool = False) -> None:
+    def _file(self, errors: list[PillarError], result: Compiled, *, doubtful: bool = False) -> None:
         for error in errors:
-            cause = error.cause.replace(repr(outcome.grains["id"]), "<minion id>")
-            may_be_grain = not outcome.has_grains and _MISSING_NAME.match(cause)
-            found = outcome.doubts if doubtful or may_be_grain else outcome.errors
+            cause = error.cause.replace(repr(result.grains["id"]), "<minion id>")
+            may_be_grain = not result.has_grains and _MISSING_NAME.match(cause)
+            found = result.doubts if doubtful or may_be_grain else result.errors
             if (problem := self.problem(error.file, error.line, cause)) not in found:
                 found.append(problem)
-
-    def _pillars_for(self, grains: dict[str, Any]) -> Pillars:
-        system = loaders.system(grains)
-        if system not in self._pillars:
-            own = copy.deepcopy(grains)
-            self._pillars[system] = Pillars(self.tree.opts, own, self.tree.pillarenv)
-        return self._pillars[system]

@@ -4,23 +4,27 @@ import copy
 import fnmatch
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import salt.utils.dictupdate
 
-from saltern.pillar import PillarError
 from saltern.pillar.jinja import source_lines
-from saltern.pillar.sources import files
 from saltern.pillar.tracing.trace import ABSENT, Action, Key, Touch, Trace
-from saltern.review.compile.loaders import Page
+from saltern.review.sources import outline
+
+
+@dataclass
+class RenderedFile:
+    """What the YAML renderer was given and, in a trace of keys, what came of it."""
+
+    yaml: str | None = None
+    data: dict[str, Any] = field(default_factory=dict)
 
 
 def line_naming(file: str, name: str, after: str | None = None) -> int | None:
     """The line of the list item `name`: the first one below the key `after`, if that is there."""
-    try:
-        text = files.read(file) or ""
-    except PillarError:
-        return None
+    text = outline.read(file)
     start = re.search(rf"""^\s*['"]?{re.escape(after)}['"]?\s*:""", text, re.M) if after else None
     item = re.compile(rf"""(?:- +|[\[,] *)['"]?({re.escape(name)})['"]?\s*(?:[:,\]#]|$)""", re.M)
     found = item.search(text, start.end() if start else 0)
@@ -51,14 +55,14 @@ class Replay:
         self._strategy = opts.get("pillar_source_merging_strategy") or "smart"
         self._lists = bool(opts.get("pillar_merge_lists"))
 
-    def file(self, path: str, page: Page, below: Key) -> None:
-        layer = {key: value for key, value in page.data.items() if key != "include"}
+    def file(self, path: str, file: RenderedFile, below: Key) -> None:
+        layer = {key: value for key, value in file.data.items() if key != "include"}
         if layer:
             for name in reversed(below):
                 layer = {name: layer}
-            source = files.read(path) or ""
+            source = outline.read(path)
             self.layer(
-                layer, path, lambda k: source_lines.of_key(source, page.yaml, k[len(below) :])
+                layer, path, lambda k: source_lines.of_key(source, file.yaml, k[len(below) :])
             )
 
     def layer(

@@ -35,6 +35,7 @@ def spread(work: Callable[[range], Result], count: int, label: str = "") -> Iter
     batches = [range(start, min(start + BATCH, count)) for start in range(0, count, BATCH)]
     width = min(_cores(), MAX_WORKERS, (len(batches) + 1) // 2)
     children: dict[Any, int] = {}
+    done, shown, quiet_until = 0, "", time.monotonic() + PROGRESS_AFTER_SECONDS
     try:
         for number in range(width):
             reader, writer = multiprocessing.Pipe(duplex=False)
@@ -42,11 +43,15 @@ def spread(work: Callable[[range], Result], count: int, label: str = "") -> Iter
                 _serve(work, batches[number::width], writer, [reader, *children])
             writer.close()
             children[reader] = pid
-        with _progress(label, count) as advance:
-            for size, result in _results(list(children), len(batches)):
-                advance(size)
-                yield result
+        for size, result in _results(list(children), len(batches)):
+            done += size
+            if label and time.monotonic() > quiet_until and sys.stderr.isatty():
+                shown = f"\r{label} {done:,} of {count:,} minions"
+                print(shown, end="", file=sys.stderr, flush=True)
+            yield result
     finally:
+        if shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
         for reader, pid in children.items():
             reader.close()
             with contextlib.suppress(ProcessLookupError, ChildProcessError):
@@ -99,21 +104,3 @@ def _serve(
         writer.send((0, f"unexpected {type(error).__name__} in\n{frames}"))
     finally:
         os._exit(0)
-
-
-@contextlib.contextmanager
-def _progress(label: str, count: int) -> Iterator[Callable[[int], None]]:
-    started, done, shown = time.monotonic(), 0, False
-
-    def advance(size: int) -> None:
-        nonlocal done, shown
-        done += size
-        if label and time.monotonic() - started > PROGRESS_AFTER_SECONDS and sys.stderr.isatty():
-            print(f"\r{label} {done:,} of {count:,} minions", end="", file=sys.stderr, flush=True)
-            shown = True
-
-    try:
-        yield advance
-    finally:
-        if shown:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -10,11 +10,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from saltern.pillar.tracing.trace import ABSENT
-from saltern.review import values
 from saltern.review.checking import state_checks
-from saltern.review.compile.compiler import Compiler, Outcome, Problem
-from saltern.review.compile.tops import State
+from saltern.review.compile.compiler import Compiled, Compiler, Problem, State
 from saltern.review.explaining import layers
+from saltern.review.pillar_values import as_typed, differences, plain
 from saltern.review.sources.fleet import Fleet
 from saltern.review.sources.state_files import StateFiles
 from saltern.review.sources.tree import Tree
@@ -72,22 +71,22 @@ class Comparison:
                 continue
             for change in self._state_changes(old, new):
                 seen.changes[change] |= 1 << number
-            for key, before, after in values.differences(old.pillar, new.pillar):
+            for key, before, after in differences(old.pillar, new.pillar):
                 if self._is_same_path(before, after):
                     continue
                 what = "added" if before is ABSENT else "removed" if after is ABSENT else "changed"
-                change = Change(what, values.names(key))
+                change = Change(what, as_typed(key))
                 seen.changes[change] |= 1 << number
                 if self._unmask:
                     sides = {"old": before, "new": after}
                     pair = {side: value for side, value in sides.items() if value is not ABSENT}
-                    seen.sample(change, json.dumps(values.plain(pair)), number)
+                    seen.sample(change, json.dumps(plain(pair)), number)
         return Seen(dict(seen.changes), dict(seen.samples))
 
     def origins(self, group: dict[str, Any]) -> list[dict[str, Any]]:
         """The group's keys, each with the place that changed it for the group's first minion."""
         sides = [(c, c.pillar(group["minions"][0], trace="keys")) for c in (self._old, self._new)]
-        histories = [layers.History(outcome.trace) for _, outcome in sides]
+        histories = [layers.History(result.trace) for _, result in sides]
         keys = []
         for key in group["pillar"]:
             before, after = (
@@ -104,7 +103,7 @@ class Comparison:
             return False
         return self._old.tree.short(f"{before}/") == self._new.tree.short(f"{after}/")
 
-    def _state_changes(self, old: Outcome, new: Outcome) -> Iterator[Change]:
+    def _state_changes(self, old: Compiled, new: Compiled) -> Iterator[Change]:
         before = self._expanded(old.states, self._old.tree, self._before)
         after = self._expanded(new.states, self._new.tree, self._after)
         yield from (Change("gained", _label(state)) for state in after.keys() - before.keys())
@@ -157,7 +156,7 @@ def _state_files(tree: Tree) -> dict[str, StateFiles]:
     return {env: StateFiles(own) for env, own in {"": roots.get(tree.env, []), **others}.items()}
 
 
-def _failures(old: Outcome, new: Outcome) -> Iterator[Change]:
+def _failures(old: Compiled, new: Compiled) -> Iterator[Change]:
     if new.errors and not old.errors:
         yield from (Change("broken", error) for error in new.errors)
     elif new.errors or new.doubts:

@@ -69,18 +69,10 @@ def _compare(old: Tree, new: Tree, fleet: Fleet, unmask: bool, *, whole: bool) -
 
 def report(code: int) -> dict[str, Any]:
     """A report with nothing in it yet."""
-    lists = (
-        "broken",
-        "mended",
-        "not_compared",
-        "groups",
-        "state_files",
-        "modules",
-        "without_grains",
-    )
+    lists = ("broken", "mended", "not_compared", "groups", "state_files", "modules")
     result = {SAME: "same", DIFFERENT: "different", BROKEN: "broken"}[code]
     head = {"report": "diff", "result": result, "retcode": code, "minions": 0, "affected": 0}
-    return head | {name: [] for name in lists}
+    return head | {name: [] for name in (*lists, "without_grains")}
 
 
 def impossible(problems: Iterable[Problem]) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from typing import Any
 
 from saltern.pillar.errors import key_name
 from saltern.pillar.tracing.trace import ABSENT, Load, Touch
-from saltern.review import values
 from saltern.review.compile import workers
-from saltern.review.compile.compiler import Compiler, Outcome
+from saltern.review.compile.compiler import Compiled, Compiler
 from saltern.review.explaining import layers
 from saltern.review.explaining.layers import History, Names
+from saltern.review.pillar_values import as_typed, dig, leaves, parse_key, shown
 from saltern.review.sources.fleet import Fleet
 from saltern.review.sources.tree import Tree
 
@@ -25,9 +25,9 @@ def explain(
     fleet.require(minion)
 
     def work() -> dict[str, Any]:
-        outcome = Compiler(tree, fleet).pillar(minion, trace="keys")
-        errors = [error.facts() for error in outcome.errors + outcome.doubts]
-        story = _Story(tree, outcome, unmask)
+        result = Compiler(tree, fleet).pillar(minion, trace="keys")
+        errors = [error.facts() for error in result.errors + result.doubts]
+        story = _Story(tree, result, unmask)
         facts = story.files() if key is None or errors else story.key(key)
         return {
             "report": "explain",
@@ -35,7 +35,7 @@ def explain(
             "env": tree.env,
             "errors": errors,
             **facts,
-            "without_grains": [] if outcome.has_grains else [minion],
+            "without_grains": [] if result.has_grains else [minion],
             "retcode": BROKEN if errors else FOUND if facts.get("found", True) else NOT_FOUND,
         }
 
@@ -43,11 +43,11 @@ def explain(
 
 
 class _Story:
-    def __init__(self, tree: Tree, outcome: Outcome, unmask: bool) -> None:
-        self._tree, self._outcome, self._unmask = tree, outcome, unmask
-        self._history = History(outcome.trace)
+    def __init__(self, tree: Tree, result: Compiled, unmask: bool) -> None:
+        self._tree, self._outcome, self._unmask = tree, result, unmask
+        self._history = History(result.trace)
         self._reasons: dict[str, list[dict[str, Any]]] = {}
-        self._note_reasons(outcome.trace.loads, None, [])
+        self._note_reasons(result.trace.loads, None, [])
 
     def files(self) -> dict[str, Any]:
         misses = self._outcome.trace.misses
@@ -56,8 +56,8 @@ class _Story:
 
     def key(self, text: str) -> dict[str, Any]:
         pillar = self._outcome.pillar
-        key = values.parse_key(text, pillar)
-        value, found = values.dig(pillar, key), self._history.of(key)
+        key = parse_key(text, pillar)
+        value, found = dig(pillar, key), self._history.of(key)
         facts = {"key": text, "found": value is not ABSENT, "unmasked": self._unmask}
         facts |= self._shown(value=value)
         facts["layers"] = [self._layer(key, layer, found[:n]) for n, layer in enumerate(found)]
@@ -65,8 +65,8 @@ class _Story:
             {
                 "key": key_name(step.key),
                 "target": key_name(step.target),
-                **self._origin(values.names(step.target)),
-                **self._shown(value=values.dig(pillar, values.names(step.target))),
+                **self._origin(as_typed(step.target)),
+                **self._shown(value=dig(pillar, as_typed(step.target))),
             }
             for step in self._history.references(key)
         ]
@@ -75,9 +75,9 @@ class _Story:
                 {
                     "key": key_name(rest),
                     **self._shown(value=leaf),
-                    **self._origin(key + values.names(rest)),
+                    **self._origin(key + as_typed(rest)),
                 }
-                for rest, leaf in values.leaves(value)
+                for rest, leaf in leaves(value)
             ]
         if value is ABSENT and not found:
             facts["nearest"] = _nearest(key, pillar)
@@ -103,7 +103,7 @@ class _Story:
 
     def _shown(self, **named: Any) -> dict[str, Any]:
         present = {name: value for name, value in named.items() if value is not ABSENT}
-        return {name: values.shown(value, self._unmask) for name, value in present.items()}
+        return {name: shown(value, self._unmask) for name, value in present.items()}
 
     def _place(self, file: str, line: int | None) -> dict[str, Any]:
         return {"file": self._tree.short(file), "line": line}
@@ -134,7 +134,7 @@ def _nearest(key: Names, pillar: Mapping[str, Any]) -> list[str]:
     spelt = difflib.get_close_matches(":".join(key), [*map(":".join, known)], NEAREST, 0.75)
     moved = [":".join(other) for other in known if other[-1].lower() == key[-1].lower()]
     parent = key[:-1]
-    while parent and values.dig(pillar, parent) is ABSENT:
+    while parent and dig(pillar, parent) is ABSENT:
         parent = parent[:-1]
     beside = [":".join(other) for other in known if other[:-1] == parent] or [":".join(parent)]
     return [name for name in dict.fromkeys(spelt + moved or beside) if name][:NEAREST]

@@ -8,7 +8,7 @@ from typing import Any
 
 from saltern.pillar.tracing.trace import ABSENT, Followed, Touch, Trace
 from saltern.pillar.yaml import parsing
-from saltern.review import values
+from saltern.review.pillar_values import as_typed, dig, same
 from saltern.review.sources import outline
 
 Names = tuple[str, ...]
@@ -22,7 +22,7 @@ class History:
     def __init__(self, trace: Trace) -> None:
         self._touches: dict[Names, list[tuple[int, Touch]]] = defaultdict(list)
         for number, touch in enumerate(trace.touches):
-            self._touches[values.names(touch.key)].append((number, _with_whole_list(touch)))
+            self._touches[as_typed(touch.key)].append((number, _with_whole_list(touch)))
         self._followed = trace.followed
 
     def of(self, key: Names) -> list[Touch]:
@@ -59,7 +59,7 @@ class History:
         keys, seen = [key], set()
         for wanted in keys:
             for step in self._followed:
-                source, target = values.names(step.key), values.names(step.target)
+                source, target = as_typed(step.key), as_typed(step.target)
                 shared = min(len(source), len(wanted))
                 if source[:shared] == wanted[:shared] and (source, target) not in seen:
                     seen.add((source, target))
@@ -74,11 +74,11 @@ class History:
         if touch.action in ("merge", "keep"):
             return None
         whole = touch.value
-        old, new = values.dig(touch.previous, rest), values.dig(whole, rest)
-        own = values.names(touch.key)
-        if isinstance(whole, str) and any(values.names(s.key) == own for s in self._followed):
+        old, new = dig(touch.previous, rest), dig(whole, rest)
+        own = as_typed(touch.key)
+        if isinstance(whole, str) and any(as_typed(s.key) == own for s in self._followed):
             return replace(touch, previous=old)
-        if values.same(old, new) and (old is ABSENT or touch.action != "replace"):
+        if same(old, new) and (old is ABSENT or touch.action != "replace"):
             return None
         action: Any = "remove" if new is ABSENT else "set" if old is ABSENT else "replace"
         line = touch.line
@@ -90,12 +90,8 @@ class History:
 
 def _with_whole_list(touch: Touch) -> Touch:
     """reclass records only the items that a layer adds."""
-    sides = touch.previous, touch.value
-    if (
-        touch.action == "extend"
-        and touch.strategy in _RECLASS
-        and all(isinstance(side, list) for side in sides)
-    ):
+    are_lists = isinstance(touch.previous, list) and isinstance(touch.value, list)
+    if touch.action == "extend" and touch.strategy in _RECLASS and are_lists:
         return replace(touch, value=touch.previous + touch.value)
     return touch
 

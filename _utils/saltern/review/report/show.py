@@ -1,12 +1,12 @@
 """Each report, written for people."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from saltern.review.checking.findings import ERRORS, KINDS
-from saltern.review.report import show_diff, show_explain, wording
-from saltern.review.report.page import Page
+from saltern.review.report import show_diff, show_explain
+from saltern.review.report.printout import Printout
 from saltern.review.report.wording import count
 
 FINDINGS_SHOWN = 10
@@ -21,43 +21,34 @@ def render(
     flag: str = "--{}",
 ) -> str:
     """`flag` is how the reader would spell a switch: `--{}` or `{}=True`."""
-    page = Page(full)
+    out = Printout(full)
     write = {"explain": show_explain.write, "diff": show_diff.write, "check": _check}
-    write[report["report"]](page, report)
+    write[report["report"]](out, report)
     hints = []
     if ids := report.get("without_grains"):
-        page.section(
-            "No grains are known for ", (page.names(ids), "name"), ", so a plain Debian stood in."
+        out.section(
+            "No grains are known for ", (out.names(ids), "name"), ", so a plain Debian stood in."
         )
-    if page.was_cut:
+    if out.was_cut:
         hints.append(f"Some is left out: add {flag.format('full')}.")
     if report.get("unmasked") is False and (report.get("found") or report.get("groups")):
         hints.append(f"Values are hidden: add {flag.format('unmask')}.")
     if hints:
-        page.section((" ".join(hints), "faint"))
-    return page.markdown() if markdown else page.text(colour=colour)
+        out.section((" ".join(hints), "faint"))
+    return out.markdown() if markdown else out.text(colour=colour)
 
 
-def _check(page: Page, report: Mapping[str, Any]) -> None:
+def _check(out: Printout, report: Mapping[str, Any]) -> None:
     errors, warnings = report["errors"], report["warnings"]
-    tally = [
-        count(len(found), noun)
-        for found, noun in ((errors, "error"), (warnings, "warning"))
-        if found
-    ]
-    verdict = (
-        " and ".join(tally) or "no findings",
-        "bad" if errors else "warn" if tally else "good",
-    )
-    page.section(
-        f"Checked {count(report['minions'], 'minion')} in ", (report["env"], "name"), ": ", verdict
-    )
-    for kind, found in itertools.groupby(errors + warnings, lambda finding: finding["kind"]):
+    kinds = (errors, "error"), (warnings, "warning")
+    tally = [count(len(found), noun) for found, noun in kinds if found]
+    style = "bad" if errors else "warn" if warnings else "good"
+    title = f"Checked {count(report['minions'], 'minion')} in ", (report["env"], "name"), ": "
+    out.section(*title, (" and ".join(tally) or "no findings", style))
+    for kind, findings in itertools.groupby(errors + warnings, lambda finding: finding["kind"]):
         label = ("Error:", "bad") if kind in ERRORS else ("Warning:", "warn")
-        section = page.section(label, f" {KINDS[kind]} ", (f"({kind})", "faint"))
-        shown: Sequence[Any]
-        shown, rest = page.first(list(found), FINDINGS_SHOWN)
+        section = out.section(label, f" {KINDS[kind]} ", (f"({kind})", "faint"))
+        shown, rest = out.first(list(findings), FINDINGS_SHOWN)
         for finding in shown:
-            show_diff.add_problem(page, section, finding, report["minions"])
-        if rest:
-            section.add((f"and {wording.count(len(rest), 'other')}", "faint"))
+            show_diff.add_problem(out, section, finding, report["minions"])
+        section.and_more(rest, "finding")

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from saltern.review.report import show_diff
-from saltern.review.report.page import Page, Section, Span, width
-from saltern.review.report.wording import count, place
+from saltern.review.report.printout import Printout, Section, Span, width
+from saltern.review.report.wording import place
 
 KEYS_SHOWN = 30
 
@@ -34,39 +34,36 @@ _REASONS = {
 Facts = Mapping[str, Any]
 
 
-def write(page: Page, report: Facts) -> None:
+def write(out: Printout, report: Facts) -> None:
     whose: list[Span] = [(report["minion"], "name"), " in ", (report["env"], "name")]
     title: list[Span]
     if report["errors"]:
-        section = page.section("The pillar of ", *whose, " ", ("does not compile", "bad"))
+        section = out.section("The pillar of ", *whose, " ", ("does not compile", "bad"))
         for error in report["errors"]:
-            show_diff.add_problem(page, section, {**error, "minions": []}, 1)
+            show_diff.add_problem(out, section, {**error, "minions": []}, 1)
     if "files" in report:
         title = ["Files loaded up to there"] if report["errors"] else ["Files of ", *whose]
-        _tree(page.section(*title), report["files"])
+        _tree(out.section(*title), report["files"])
         if report["missing"]:
-            section = page.section(("Names that match no file", "strong"))
+            section = out.section(("Names that match no file", "strong"))
             for miss in report["missing"]:
                 section.add((_place(miss), "place"), f"  {miss['name']}")
         return
     title = [(report["key"], "name"), " for ", *whose]
     if report["found"]:
-        _value(page, page.section(*title), report)
+        _value(out, out.section(*title), report)
     else:
-        section = page.section(*title, " ", ("does not exist", "bad"))
-        if removal := next(
-            (each for each in report["layers"][::-1] if each["action"] == "remove"), None
-        ):
-            section.add((_place(removal), "place"), " removed it")
+        section = out.section(*title, " ", ("does not exist", "bad"))
+        if removals := [each for each in report["layers"] if each["action"] == "remove"]:
+            section.add((_place(removals[-1]), "place"), " removed it")
         if report.get("nearest"):
             section.add(f"Nearest: {', '.join(report['nearest'])}")
-    _layers(page, report)
+    _layers(out, report)
     if report["references"]:
-        section = page.section(("References followed", "strong"))
+        section = out.section(("References followed", "strong"))
         for step in report["references"]:
-            value = (
-                f" = {page.value(step['value'])}" if report["unmasked"] and "value" in step else ""
-            )
+            is_shown = report["unmasked"] and "value" in step
+            value = f" = {out.value(step['value'])}" if is_shown else ""
             section.add(f"{step['key']} -> {step['target']}{value}  ", (_place(step), "place"))
 
 
@@ -74,32 +71,31 @@ def _place(facts: Facts) -> str:
     return place(facts["file"], facts["line"])
 
 
-def _value(page: Page, section: Section, report: Facts) -> None:
+def _value(out: Printout, section: Section, report: Facts) -> None:
     if "below" not in report:
-        section.add((page.value(report["value"]), "good"))
+        section.add((out.value(report["value"]), "good"))
         return
-    shown, rest = page.first(report["below"], KEYS_SHOWN)
-    rows = [(leaf["key"], page.value(leaf["value"]), _place(leaf)) for leaf in shown]
+    shown, rest = out.first(report["below"], KEYS_SHOWN)
+    rows = [(leaf["key"], out.value(leaf["value"]), _place(leaf)) for leaf in shown]
     column = width(key + value for key, value, _ in rows)
     for key, value, where in rows:
         gap = " " * max(column - len(key + value), 0)
         section.add(f"{key}: ", (value, "good"), f"{gap}  ", (where, "place"))
-    if rest:
-        section.add((f"and {count(len(rest), 'more key')}", "faint"))
+    section.and_more(rest, "key")
 
 
-def _layers(page: Page, report: Facts) -> None:
+def _layers(out: Printout, report: Facts) -> None:
     layers = report["layers"]
     if not layers:
         if report["found"]:
-            page.section("No file sets it: it comes from Salt or from the dialect itself.")
+            out.section("No file sets it: it comes from Salt or from the dialect itself.")
         return
-    section = page.section(("Layers, first to last", "strong"))
+    section = out.section(("Layers, first to last", "strong"))
     numbers = {_place(layer): f"layer {number}" for number, layer in enumerate(layers, 1)}
     column = width(numbers)
     for number, layer in enumerate(layers, 1):
         label = f"{number}.".ljust(len(str(len(layers))) + 2)
-        action = _action(page, layer, numbers, report["unmasked"])
+        action = _action(out, layer, numbers, report["unmasked"])
         where = f"{_place(layer):{column}}"
         section.add(label, (where, "place"), f"  {action} ", (f"({layer['strategy']})", "faint"))
         for depth, step in enumerate(layer["loaded_by"]):
@@ -111,18 +107,18 @@ def _layers(page: Page, report: Facts) -> None:
         section.add("It stays: that source removed it from its own data, not from earlier pillars.")
 
 
-def _action(page: Page, layer: Facts, numbers: Mapping[str, str], unmasked: bool) -> str:
+def _action(out: Printout, layer: Facts, numbers: Mapping[str, str], unmasked: bool) -> str:
     if layer.get("keys"):
         verbs = defaultdict(list)
         for name, action in layer["keys"].items():
             verbs[_VERBS[action]].append(name)
-        return "; ".join(f"{verb} {page.names(names)}" for verb, names in verbs.items())
+        return "; ".join(f"{verb} {out.names(names)}" for verb, names in verbs.items())
     sides = {side: layer[side] for side in ("previous", "value") if side in layer}
     earlier = numbers[_place(layer["earlier"])] if "earlier" in layer else "an earlier value"
     brief, with_values = _ACTIONS[layer["action"]]
     if not unmasked or any(isinstance(value, dict) and value for value in sides.values()):
         return brief.format(earlier=earlier)
-    shown = {side: page.value(value) for side, value in sides.items()}
+    shown = {side: out.value(value) for side, value in sides.items()}
     return with_values.format(earlier=earlier, **shown)
 
 
@@ -135,9 +131,8 @@ def _tree(section: Section, loads: Sequence[Facts]) -> None:
     rows: list[tuple[str, str, str]] = []
 
     def add(load: Facts, lead: str, indent: str) -> None:
-        rows.append(
-            (lead, load["file"], _reason(load) + (f", line {load['line']}" if load["line"] else ""))
-        )
+        line = f", line {load['line']}" if load["line"] else ""
+        rows.append((lead, load["file"], _reason(load) + line))
         for number, child in enumerate(load["loads"], 1):
             branch, stem = ("└─ ", "   ") if number == len(load["loads"]) else ("├─ ", "│  ")
             add(child, indent + branch, indent + stem)

@@ -13,9 +13,10 @@ from saltern.common.options import option
 from saltern.compat import minions
 from saltern.errors import SalternError, suggestion
 from saltern.pillar import Request
+from saltern.pillar.sources import files
 from saltern.pillar.tower import matchers
 from saltern.pillar.yaml import parsing
-from saltern.review import values
+from saltern.review.pillar_values import hidden, plain
 
 FORMAT = 1
 MAX_FILE_SIZE = 512 * 2**20
@@ -96,9 +97,7 @@ def of_file(path: Path) -> Fleet:
         if not isinstance(grains, dict | None):
             raise SalternError(f"{path}: the grains of {minion!r} are not a mapping")
     packed = {str(minion): pickle.dumps(grains) for minion, grains in data.items()}
-    return Fleet(
-        sorted(packed), lambda m: pickle.loads(packed[m]) if m in packed else None, options
-    )
+    return Fleet(sorted(packed), lambda m: pickle.loads(packed[m]) if m in packed else {}, options)
 
 
 def export(fleet: Fleet, opts: Mapping[str, Any]) -> dict[str, Any]:
@@ -106,13 +105,13 @@ def export(fleet: Fleet, opts: Mapping[str, Any]) -> dict[str, Any]:
     options = {key: opts[key] for name in _EXPORTED for key in fnmatch.filter(opts, name)}
     ours = {f"saltern.{name}": option(opts, name) for name in _EXPORTED_OURS}
     options |= {key: value for key, value in ours.items() if value is not None}
-    grains = {minion: _discreet(values.plain(fleet.lookup(minion) or {})) for minion in fleet.ids}
-    return {"format": FORMAT, "options": values.plain(options), "minions": grains}
+    grains = {minion: _discreet(plain(fleet.lookup(minion) or {})) for minion in fleet.ids}
+    return {"format": FORMAT, "options": plain(options), "minions": grains}
 
 
 def _discreet(data: Any) -> Any:
     if isinstance(data, dict):
-        return {k: values.hidden(v) if _SECRET.search(k) else _discreet(v) for k, v in data.items()}
+        return {k: hidden(v) if _SECRET.search(k) else _discreet(v) for k, v in data.items()}
     return [_discreet(item) for item in data] if isinstance(data, list) else data
 
 
@@ -120,21 +119,14 @@ def _read(path: Path) -> Any:
     try:
         if path.stat().st_size > MAX_FILE_SIZE:
             raise SalternError(f"{path} is larger than {MAX_FILE_SIZE >> 20} MiB")
-        content = path.read_bytes()
-        text = content.decode(json.detect_encoding(content))
-        return json.loads(text) if path.suffix == ".json" else _json_or_yaml(text, path)
+        return json.loads(path.read_bytes())
     except OSError as error:
         raise SalternError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:
         raise SalternError(f"{path} is not UTF-8 text") from None
     except json.JSONDecodeError as error:
+        if path.suffix != ".json":
+            return parsing.load(files.read(str(path)) or "", str(path))
         raise SalternError(f"{path}:{error.lineno}: invalid JSON: {error.msg}") from None
     except RecursionError:
         raise SalternError(f"{path} is nested too deeply") from None
-
-
-def _json_or_yaml(text: str, path: Path) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError:
-        return parsing.load(text, str(path))

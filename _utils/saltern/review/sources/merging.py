@@ -28,15 +28,15 @@ class ImpossibleError(SalternError):
 
 
 @dataclass(frozen=True)
-class Workshop:
+class ScratchRepository:
     """A private repository that borrows the objects of the real one."""
 
     repository: git.Repository
     space: Path
 
     @classmethod
-    def borrowing(cls, git_dir: Path, space: Path) -> "Workshop":
-        own = space / "workshop.git"
+    def borrowing(cls, git_dir: Path, space: Path) -> "ScratchRepository":
+        own = space / "scratch.git"
         names = git.Repository(git_dir).git("rev-parse", "--show-object-format").strip()
         object_format = ["--object-format=sha256"] if names == "sha256" else []
         git.run("init", "--quiet", "--bare", "--template=", *object_format, own)
@@ -57,9 +57,8 @@ class Workshop:
             files = self.repository.files(proven)
             return checkouts.prepare(self.repository, revision, self.space / "after", files)
         except checkouts.RefusedError as error:
-            raise ImpossibleError(
-                [Problem("", 0, f"the deploy would refuse it: {error}")]
-            ) from None
+            problem = Problem("", 0, f"the deploy would refuse it: {error}")
+            raise ImpossibleError([problem]) from None
 
     def snapshot(self, work_tree: Path, head: str) -> str:
         """A commit on top of `head` with what the work tree holds now, new files included."""
@@ -86,10 +85,8 @@ class Workshop:
             self._git(bench, "merge", "--quiet", "--no-ff", "--no-commit", branch)
         except git.GitError:
             unmerged = self._git(bench, "diff", "-z", "--name-only", "--diff-filter=U")
-            if paths := [path for path in unmerged.split("\0") if path]:
-                raise ImpossibleError(
-                    [Problem(p, 0, "the merge conflicts") for p in paths]
-                ) from None
+            if found := [Problem(p, 0, "the merge conflicts") for p in unmerged.split("\0") if p]:
+                raise ImpossibleError(found) from None
             raise
         return self._git(bench, "write-tree")
 

@@ -24,15 +24,15 @@ _TOP_LEVEL = re.compile(r"^(?=[^\s#-])", re.MULTILINE)
 
 
 @dataclass
-class Node:
+class Item:
     """A key with what is below it, or a scalar. Lists leave no node of their own."""
 
     text: str
     line: int
-    below: "list[Node]" = field(default_factory=list)
+    below: "list[Item]" = field(default_factory=list)
     tag: str = ""
 
-    def walk(self) -> "Iterator[Node]":
+    def walk(self) -> "Iterator[Item]":
         for node in self.below:
             yield node
             yield from node.walk()
@@ -55,7 +55,7 @@ def without_jinja(source: str, folder: str = "") -> str:
     return _ALONE.sub("", _EXPRESSION.sub(lambda e: UNKNOWN + "\n" * e[0].count("\n"), text))
 
 
-def parse(source: str, folder: str = "") -> list[Node]:
+def parse(source: str, folder: str = "") -> list[Item]:
     """The top-level keys. One that only Jinja can make into YAML is left out."""
     text = without_jinja(source, folder)
     if (whole := _compose(text, 0)) is not None:
@@ -67,7 +67,7 @@ def parse(source: str, folder: str = "") -> list[Node]:
     return nodes
 
 
-def _compose(text: str, offset: int) -> list[Node] | None:
+def _compose(text: str, offset: int) -> list[Item] | None:
     try:
         parsing.check_limits(text, None)
         return _nodes(yaml.compose(text, parsing.SafeLoader), offset + 1)
@@ -75,15 +75,15 @@ def _compose(text: str, offset: int) -> list[Node] | None:
         return None
 
 
-def _nodes(node: yaml.Node | None, offset: int) -> list[Node]:
+def _nodes(node: yaml.Node | None, offset: int) -> list[Item]:
     if isinstance(node, yaml.SequenceNode):
         return [each for item in node.value for each in _nodes(item, offset)]
     if isinstance(node, yaml.MappingNode):
         return [
-            Node(key.value, key.start_mark.line + offset, _nodes(value, offset), "key")
+            Item(key.value, key.start_mark.line + offset, _nodes(value, offset), "key")
             for key, value in node.value
             if isinstance(key, yaml.ScalarNode)
         ]
     if node is None or not node.value:
         return []
-    return [Node(node.value, node.start_mark.line + offset, tag=node.tag)]
+    return [Item(node.value, node.start_mark.line + offset, tag=node.tag)]

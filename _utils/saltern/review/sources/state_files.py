@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from saltern.review.sources import outline
-from saltern.review.sources.outline import UNKNOWN, Node
+from saltern.review.sources.outline import UNKNOWN, Item
 
 _URL = re.compile(r"""salt://([^\s'"?,\]}#]*)""")
 _IMPORT = re.compile(
@@ -58,7 +58,7 @@ class StateFiles:
     def source(self, name: str) -> str:
         return outline.read(self.paths[name])
 
-    def includes(self, name: str) -> Iterator[tuple[Node, str]]:
+    def includes(self, name: str) -> Iterator[tuple[Item, str]]:
         """Each include within this environment, and the SLS name or pattern that it means."""
         for section in self.outline(name):
             for entry in section.below if section.text == "include" else ():
@@ -89,7 +89,7 @@ class StateFiles:
         exact = [sls for sls in (pattern, pattern.removesuffix(".init")) if sls in self.sls]
         return exact[:1] or fnmatch.filter(self.sls, pattern)
 
-    def _outline(self, name: str) -> list[Node]:
+    def _outline(self, name: str) -> list[Item]:
         return outline.parse(self.source(name), posixpath.dirname(name))
 
     def _needs(self, name: str) -> set[str]:

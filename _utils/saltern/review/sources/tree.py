@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +25,16 @@ _GITSTACK = re.compile(r"/\S*/gitstack/\w+/checkouts/([0-9a-f]{8})[0-9a-f]*/")
 
 @dataclass(frozen=True)
 class Tree:
-    """`pillarenv` is what minions ask for. Reports leave the `folders` out of each path."""
+    """Reports leave the `folders` out of each path."""
 
     opts: dict[str, Any]
-    pillarenv: str | None = None
-    folders: Sequence[str] = field(default_factory=list)
+    env: str = BASE
+    folders: Sequence[str] = ()
 
     @property
-    def env(self) -> str:
-        return self.pillarenv or BASE
+    def pillarenv(self) -> str | None:
+        """What the minions ask for."""
+        return None if self.env == BASE else self.env
 
     @functools.cached_property
     def knows_every_state(self) -> bool:
@@ -84,7 +85,7 @@ def scratch() -> Iterator[Path]:
 def mount(
     opts: Mapping[str, Any],
     space: Path,
-    pillarenv: str | None = None,
+    env: str = BASE,
     checkout: Path | None = None,
     *,
     replaces: Path | None = None,
@@ -96,12 +97,9 @@ def mount(
     """
     own = Path(tempfile.mkdtemp(dir=space))
     changed = {**opts, "cachedir": _private_cache(Path(opts["cachedir"]), own / "cache")}
-    # Without this, each of Salt's file clients first has every file server fetch and scan.
-    changed["__fs_update"] = True
     folders = []
     if checkout:
-        envs, env = Site.of(opts).envs, pillarenv or BASE
-        link = own / "envs" / env
+        envs, link = Site.of(opts).envs, own / "envs" / env
         link.parent.mkdir(parents=True)
         link.symlink_to(checkout)
         moves: dict[str, str] = {}
@@ -116,7 +114,7 @@ def mount(
     if code:
         linked = [_loader_folders(source, own) for source in code]
         changed |= in_place_of_copy(opts, Site.of(opts).code, linked)
-    return Tree(changed, pillarenv, folders)
+    return Tree(changed, env, folders)
 
 
 def _moved(config: Any, moves: Mapping[str, str]) -> Any:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from saltern.compat.compiler import loaders
 from saltern.errors import SalternError
 from saltern.review.checking import targets
 from saltern.review.sources import outline
@@ -215,7 +216,9 @@ def test_a_state_top_file_that_does_not_work(tmp_path, top, line):
     assert places(found(report, "broken")) == [f"states/top.sls:{line}"]
 
 
-def test_a_state_top_file_sees_each_minions_own_grains_and_pillar(tmp_path):
+@pytest.mark.parametrize("failure", [None, "so each minion gets fresh loaders"])
+def test_a_state_top_file_sees_each_minions_own_grains_and_pillar(tmp_path, monkeypatch, failure):
+    monkeypatch.setattr(loaders.reusable, "failure", failure)
     files = {
         "pillar/top.sls": "base: {'*': [a]}",
         "pillar/a.sls": "name: {{ grains.id }}",
@@ -264,6 +267,7 @@ def test_many_minions_are_shared_among_workers_and_none_is_lost(tmp_path):
     assert error["minions"] == list(minions)[::7]
 
 
+@pytest.mark.one_salt
 @pytest.mark.parametrize(
     ("target", "kinds"),
     [

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from saltern.errors import SalternError
-from saltern.review import values
+from saltern.review import pillar_values
 from saltern.review.report import show
 from saltern.review.sources.state_files import StateFiles
 from support import write_tree
@@ -209,6 +209,8 @@ DATA = st.dictionaries(
 
 @given(DATA, DATA)
 def test_differences_are_found_exactly_when_the_json_differs(old, new):
-    found = list(values.differences(old, new))
+    found = list(pillar_values.differences(old, new))
     assert bool(found) == (json.dumps(old, sort_keys=True) != json.dumps(new, sort_keys=True))
-    assert all((values.dig(old, key), values.dig(new, key)) == (a, b) for key, a, b in found)
+    assert all(
+        (pillar_values.dig(old, key), pillar_values.dig(new, key)) == (a, b) for key, a, b in found
+    )

@@ -34,7 +34,7 @@ def shown(value: Any, unmask: bool) -> Any:
     return plain(value) if unmask else hidden(value)
 
 
-def names(key: Key) -> tuple[str, ...]:
+def as_typed(key: Key) -> tuple[str, ...]:
     """A key as it is typed, where the port 80 and the text '80' are one."""
     return tuple(map(str, key))
 

@@ -12,15 +12,7 @@ Item = TypeVar("Item")
 # Text, or text with its style.
 Span = str | tuple[str, str]
 
-_CODES = {
-    "bad": "31",
-    "good": "32",
-    "warn": "33",
-    "place": "36",
-    "strong": "1",
-    "faint": "2",
-    "name": "1",
-}
+_CODES = {"bad": 31, "good": 32, "warn": 33, "place": 36, "strong": 1, "faint": 2, "name": 1}
 _WIDEST_COLUMN = 60
 _LONGEST_VALUE = 100
 
@@ -33,9 +25,13 @@ class Section:
     def add(self, *spans: Span) -> None:
         self.lines.append(list(spans))
 
+    def and_more(self, rest: Sequence[Any], noun: str) -> None:
+        if rest:
+            self.add((f"  and {wording.count(len(rest), f'more {noun}')}", "faint"))
+
 
 @dataclass
-class Page:
+class Printout:
     """Unless it is `full`, long lists and values are cut short."""
 
     full: bool = False

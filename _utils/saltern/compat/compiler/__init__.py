@@ -1,0 +1,1 @@
+"""Salt's own compilers of pillar and top files, run for many minions and watched as they work."""

@@ -1,0 +1,70 @@
+"""Compile the fleet for the deploy gate, after a control: a tiny tree whose pillar is known.
+
+The control shows a change in Salt that no probe foresaw. A compiler that fails for every minion
+would otherwise find them all broken already, and let any commit pass.
+"""
+
+from pathlib import Path
+
+import salt.config
+
+from saltern.compat.compiler import pillars
+from saltern.compat.probes import Probe
+from saltern.deploy import code
+from saltern.review.compile import workers
+from saltern.review.compile.compiler import Compiler
+from saltern.review.sources import fleet, tree
+
+_CONTROL = {
+    "base/top.sls": "base: {'*': [all], 'G@id:bad': [bad]}",
+    "base/all.sls": "{% import_yaml 'one.sls' as one %}include: [own]\nall: {{ one }}",
+    "base/one.sls": "1",
+    "base/own.sls": "own: [{{ grains.id }}, {{ salt['grains.get']('id') }}]",
+    "base/bad.sls": "bad: [",
+    "pillar/control.py": "def ext_pillar(id, *_): return {'ext': [id, __grains__['id']]}",
+}
+
+
+def errors(
+    conf_file: str, env: str, checkout: str, loader_folders: str | None, minions: list[str]
+) -> dict[str, list[str]]:
+    opts = tree.master_options(conf_file)
+    code.become_masters_user(opts)
+    own_code = [Path(loader_folders)] if loader_folders else []
+    with tree.scratch() as space:
+        mounted = tree.mount(opts, space, env, Path(checkout), code=own_code)
+        return workers.apart(lambda: _errors(mounted, minions))
+
+
+def _errors(mounted: tree.Tree, minions: list[str]) -> dict[str, list[str]]:
+    pillars.watchable.require()
+    if not (reuse := not _control(reuse=True).failure):
+        _control(reuse=False).require()
+    compiler = Compiler(mounted, fleet.of_master(mounted.opts), reuse=reuse)
+
+    def failing(batch: range) -> dict[str, list[str]]:
+        found = {minions[n]: compiler.pillar(minions[n]).errors for n in batch}
+        return {minion: [*map(str, problems)] for minion, problems in found.items() if problems}
+
+    return {m: e for batch in workers.spread(failing, len(minions)) for m, e in batch.items()}
+
+
+def _control(*, reuse: bool) -> Probe:
+    return Probe("control compile", "the deploy gate refuses to work", lambda: _passes(reuse))
+
+
+def _passes(reuse: bool) -> bool:
+    """Whether each sound minion gets its own pillar, and the broken one its error."""
+    with tree.scratch() as root:
+        for name, text in _CONTROL.items():
+            (root / name).parent.mkdir(exist_ok=True)
+            (root / name).write_text(text)
+        opts = {"id": "control", "root_dir": str(root), "pillar_dirs": [f"{root}/pillar"]}
+        roots = {kind: {"base": [f"{root}/base"]} for kind in ("file_roots", "pillar_roots")}
+        config = salt.config.apply_master_config(opts | roots | {"ext_pillar": [{"control": []}]})
+        compiler = Compiler(tree.Tree({**config}), fleet.of_names([]), reuse=reuse)
+        one, bad, two = map(compiler.pillar, ("one", "bad", "two"))
+    return [error[:2] for error in bad.errors] == [(f"{root}/base/bad.sls", 1)] and all(
+        (found.errors, found.pillar) == ([], {"all": 1, "own": [name] * 2, "ext": [name] * 2})
+        for name, found in (("one", one), ("two", two))
+    )
