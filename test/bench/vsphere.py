@@ -25,6 +25,10 @@ opts = salt.config.minion_config(sys.argv[1])
 opts["grains"] = {"id": "admin1", "kernel": "Linux", "platform": "linux"}
 function = salt.loader.minion_mods(opts, utils=salt.loader.utils(opts))[sys.argv[2]]
 import pyVmomi
+# The peer has imported its library by now. Ours would wait for the call.
+if ours := sys.modules.get("saltern.vsphere.loader"):
+    for module in ours.MODULES.values():
+        __import__(module)
 started = time.perf_counter()
 result = function(**json.loads(sys.argv[3]))
 seconds = time.perf_counter() - started

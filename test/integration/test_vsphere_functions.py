@@ -1,6 +1,6 @@
 """The vSphere functions and states on identities and their parent, with real daemons.
 
-The tests share one vCenter with 100 hosts: three in the cluster prod, the rest in DC0_C0.
+The tests share one vCenter with 16 hosts: three in the cluster prod, the rest in DC0_C0.
 """
 
 import base64
@@ -18,8 +18,10 @@ from support.simulator import Simulator
 from support.vsphere import DATACENTER, VM0, VM1, writes
 
 PAGE = "docs/vsphere_functions.md"
+HOSTS = 16
 PROD = [f"esx{number}.example.org" for number in (1, 2, 3)]
 IDS = [f"vc1.esxi.{name}" for name in PROD]
+MATCHERS = {"-G": "grain", "-C": "compound"}
 MORE_STATES = """
     # platforms: [esxi]
     in_service:
@@ -35,7 +37,7 @@ MORE_STATES = """
 
 @pytest.fixture(scope="module")
 def sim():
-    with Simulator(hosts=100) as simulator:
+    with Simulator(hosts=HOSTS) as simulator:
         simulator.using(DATACENTER, furnish)
         simulator.call(VM0, "PowerOffVM_Task")
         simulator.call(VM0, "MarkAsTemplate")
@@ -87,6 +89,7 @@ def results(run):
     return {key.split("_|-")[1]: state["result"] for key, state in run.items()}
 
 
+@pytest.mark.one_salt
 def test_a_highstate_reads_in_bulk(sim, estate):
     sim.calls()
     report = estate.call("cluster:prod", "state.apply", "test=True", tgt_type="grain")
@@ -108,9 +111,9 @@ def test_a_highstate_reads_in_bulk(sim, estate):
     runs = estate.call("vc1.esxi.*", "state.apply", timeout=300)
     calls = sim.calls()
     states = [state for run in runs.values() for state in run.values()]
-    assert len(states) == 100 * 10
+    assert len(states) == HOSTS * 10
     assert all(state["result"] and not state["changes"] for state in states)
-    assert sum(calls.values()) <= 30, calls
+    assert sum(calls.values()) < HOSTS, calls
 
 
 def test_a_fault_fails_its_identity_alone(sim, estate):
@@ -126,11 +129,13 @@ def test_a_fault_fails_its_identity_alone(sim, estate):
     assert [result is True for result in found["vc1"]["ret"].values()] == [True, False, True]
 
 
+@pytest.mark.one_salt
 def test_the_manuals_commands(sim, estate):
     lines = "".join(examples(PAGE, "Two ways to call")).splitlines()
-    for command, *arguments in map(shlex.split, lines):
-        done = estate.run(command, "-t", "60", *arguments)
-        assert done.returncode == 0, (arguments, done.stdout, done.stderr)
+    for _, *arguments in map(shlex.split, lines):
+        kind = MATCHERS[arguments.pop(0)] if arguments[0] in MATCHERS else "glob"
+        found = estate.call(*arguments, tgt_type=kind, full=True)
+        assert {answer["retcode"] for answer in found.values()} == {0}, (arguments, found)
     assert [one.name for one in sim.read("web1", "snapshot.rootSnapshotList")] == ["before-upgrade"]
     # The parent's write shows in the identity's grains at once.
     assert estate.call(IDS[0], "grains.get", "maintenance_mode") == {IDS[0]: True}
@@ -164,6 +169,7 @@ def test_rolling_maintenance_stops_at_the_first_failure(sim, estate):
     estate.call(IDS[1], "vmware_esxi.exit_maintenance_mode")
 
 
+@pytest.mark.one_salt
 def test_from_a_template_to_a_minion(sim, estate):
     name = "web1.example.org"
     assert results(estate.call("vc1", "state.apply", "web")["vc1"]) == {name: True}

@@ -7,8 +7,6 @@ from saltern.errors import SalternError
 from support.vsphere import H2, writes
 from support.vsphere_cases import CASES
 
-pytestmark = pytest.mark.one_salt
-
 FAULT = "The simulator was told to refuse this"
 
 
@@ -29,6 +27,7 @@ def prepared(sim, minion, case):
     return neighbour
 
 
+@pytest.mark.one_salt
 @each(CASES)
 def test_state(sim, minion, case):
     function, name, arguments = case.state
@@ -60,6 +59,7 @@ def test_state(sim, minion, case):
     assert "new-secret" not in str([preview, failed, done])
 
 
+@pytest.mark.one_salt
 @each(CASES)
 def test_function(sim, minion, case):
     function, argument, arguments = case.function
