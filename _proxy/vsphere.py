@@ -10,25 +10,11 @@ The manual is docs/vsphere.md.
 from collections.abc import Sequence
 from typing import Any
 
-from saltern.identities import Inventory, Provider, engine
-from saltern.vsphere import provider as vsphere
+from saltern.identities import Provider, engine
 from saltern.vsphere.client import config
+from saltern.vsphere.provider import VsphereProvider
 
 __proxyenabled__ = ["vsphere"]
-
-
-class _Provider:
-    def __init__(self, settings: dict[str, Any], opts: dict[str, Any]) -> None:
-        self._vsphere = vsphere.Provider(settings, opts, opts["pillar"])
-
-    def discover(self) -> Inventory:
-        return Inventory(self._vsphere.discover(), self._vsphere.grains())
-
-    def ping(self) -> None:
-        self._vsphere.ping()
-
-    def batch(self, handles: Sequence[str]) -> Any:
-        return self._vsphere.batch(handles)
 
 
 def provider(settings: dict[str, Any], opts: dict[str, Any]) -> Provider:
@@ -38,7 +24,7 @@ def provider(settings: dict[str, Any], opts: dict[str, Any]) -> Provider:
 
         proxy: {proxytype: vsphere, profile: lab, kinds: [cluster, esxi, vm]}
     """
-    return _Provider(settings, opts)
+    return VsphereProvider(settings, opts, opts["pillar"])
 
 
 def secret_keys() -> Sequence[str]:

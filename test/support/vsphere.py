@@ -10,7 +10,7 @@ import salt.state
 import salt.template
 
 from saltern.identities import call as hub_call
-from saltern.vsphere.provider import Provider
+from saltern.vsphere.provider import VsphereProvider
 from support import REPO
 
 H0, H1, H2 = (f"DC0_C0_H{number}" for number in range(3))
@@ -105,8 +105,8 @@ class Minion:
     def as_identity(self, login, name):
         """Run as the hub would for the named object, in a job that targets every object."""
         block = {**login, "kinds": ["datacenter", "cluster", "esxi", "vm"]}
-        provider = Provider(block, self.opts, {})
-        found = provider.discover()
+        provider = VsphereProvider(block, self.opts, {})
+        found = provider.discover().members
         (own,) = (one for one in found if one.grains["name"] == name)
         batch = provider.batch([one.handle for one in found])
         call = hub_call.Call(f"vc1.{own.id}", own.handle, lambda: batch)

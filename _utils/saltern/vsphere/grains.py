@@ -44,16 +44,16 @@ def of_server(host: str, about: Mapping[str, Any]) -> dict[str, Any]:
     return _product(about) | own | {"instanceUuid": about.get("instanceUuid")}
 
 
-def of_node(node: Entity, inventory: InventoryTree, server: str) -> dict[str, Any]:
+def of_node(node: Entity, tree: InventoryTree, server: str) -> dict[str, Any]:
     kind = node.ref.type
     grains = {
         "platform": PLATFORMS[kind],
         "name": node.name,
         "moid": node.ref.id,
         "vcenter": server,
-        "datacenter": inventory.holder_name(node, DATACENTER),
+        "datacenter": tree.holder_name(node, DATACENTER),
         # `-G cluster:prod` is for what is in the cluster, so the cluster itself must not match.
-        "cluster": None if kind == CLUSTER else inventory.holder_name(node, CLUSTER),
+        "cluster": None if kind == CLUSTER else tree.holder_name(node, CLUSTER),
     }
     grains |= {name: node.values.get(path) for name, path in _DIRECT.get(kind, {}).items()}
     return grains | (_host(node) if kind == HOST else {})

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from saltern.errors import SalternError, suggestion
-from saltern.identities import Member
+from saltern.identities import Inventory, Member
 from saltern.vsphere import grains, loader
 from saltern.vsphere.client import config, session, wire
 from saltern.vsphere.inventory import Entity, InventoryTree
@@ -17,7 +17,7 @@ KINDS = {platform: kind for kind, platform in grains.PLATFORMS.items()}
 DEFAULT_KINDS = ("datacenter", "cluster", "esxi")
 
 
-class Provider:
+class VsphereProvider:
     def __init__(
         self, block: Mapping[str, Any], opts: Mapping[str, Any], pillar: Mapping[str, Any]
     ):
@@ -32,24 +32,22 @@ class Provider:
         for module in loader.MODULES.values():
             importlib.import_module(module)
 
-    def discover(self) -> list[Member]:
+    def discover(self) -> Inventory:
         paths = {kind: names for kind, names in grains.PATHS.items() if kind in self._kinds}
-        inventory = InventoryTree(self._session, paths)
+        tree = InventoryTree(self._session, paths)
         about = self._session.about
         # A standalone host makes up a datacenter for itself.
         kinds = self._kinds if about["apiType"] == "VirtualCenter" else self._kinds & {HOST, VM}
-        return [
+        members = [
             Member(
-                _suffix(node, inventory),
+                _suffix(node, tree),
                 "/".join((about.get("instanceUuid", ""), *node.ref)),
-                grains.of_node(node, inventory, self._session.login.host),
+                grains.of_node(node, tree, self._session.login.host),
             )
-            for node in inventory.nodes.values()
-            if node.ref.type in kinds and self._is_wanted(node, inventory)
+            for node in tree.nodes.values()
+            if node.ref.type in kinds and self._is_wanted(node, tree)
         ]
-
-    def grains(self) -> dict[str, Any]:
-        return wire.plain(grains.of_server(self._session.login.host, self._session.about))
+        return Inventory(members, wire.plain(grains.of_server(self._session.login.host, about)))
 
     def ping(self) -> None:
         self._session.ping()
@@ -57,7 +55,7 @@ class Provider:
     def batch(self, handles: Sequence[str]) -> Batch:
         return Batch(self._session, self._profile, (parse_handle(handle)[1] for handle in handles))
 
-    def _is_wanted(self, node: Entity, inventory: InventoryTree) -> bool:
+    def _is_wanted(self, node: Entity, tree: InventoryTree) -> bool:
         """A pattern for one kind holds for all that is inside that kind, too."""
         if node.values.get("config.template"):
             return False
@@ -66,7 +64,7 @@ class Provider:
             # A VM moves between hosts, and must not come and go with them.
             if kind == HOST and node.ref.type == VM:
                 continue
-            name = inventory.holder_name(node, kind)
+            name = tree.holder_name(node, kind)
             if kind in self._include and not _matches(name, self._include[kind]):
                 return False
             if _matches(name, self._exclude.get(kind, [])):
@@ -74,12 +72,12 @@ class Provider:
         return True
 
 
-def _suffix(node: Entity, inventory: InventoryTree) -> str:
+def _suffix(node: Entity, tree: InventoryTree) -> str:
     kind = node.ref.type
     # Many people may name a VM, and an id decides who gets which pillar.
     name = node.ref.id if kind == VM else node.name
     if kind == CLUSTER:
-        name = f"{inventory.holder_name(node, DATACENTER)}.{name}"
+        name = f"{tree.holder_name(node, DATACENTER)}.{name}"
     return f"{grains.PLATFORMS[kind]}.{name}"
 
 

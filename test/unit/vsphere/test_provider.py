@@ -14,7 +14,7 @@ from saltern.vsphere.hosts import modes, services
 from saltern.vsphere.jobs import changes
 from saltern.vsphere.jobs.batch import parse_handle
 from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.provider import Provider
+from saltern.vsphere.provider import VsphereProvider
 from support.simulator import Simulator
 from support.vsphere import CLUSTER, DATACENTER, H0, H1, H2, VM0, VM1
 
@@ -25,16 +25,16 @@ EVERY_KIND = ["datacenter", "cluster", "esxi", "vm"]
 
 @pytest.fixture
 def provider_for(tmp_path):
-    return lambda sim, **settings: Provider(sim.login | settings, {"cachedir": tmp_path}, {})
+    return lambda sim, **settings: VsphereProvider(sim.login | settings, {"cachedir": tmp_path}, {})
 
 
 def by_name(provider):
-    return {found.grains["name"]: found for found in provider.discover()}
+    return {found.grains["name"]: found for found in provider.discover().members}
 
 
 def hosts_of(provider):
     """The hosts as one job's targets."""
-    found = [one for one in provider.discover() if one.grains["platform"] == "esxi"]
+    found = [one for one in provider.discover().members if one.grains["platform"] == "esxi"]
     batch = provider.batch([one.handle for one in found])
     parsed = {one.grains["name"]: parse_handle(one.handle) for one in found}
     return [Target(batch, ref, name, uuid) for name, (uuid, ref) in parsed.items()]
@@ -46,7 +46,7 @@ def at_once(work, targets):
 
 
 def test_one_query_finds_everything_but_vms(sim, provider_for):
-    suffixes = [found.id for found in provider_for(sim).discover()]
+    suffixes = [found.id for found in provider_for(sim).discover().members]
     assert suffixes == [
         "datacenter.DC0",
         "cluster.DC0.DC0_C0",
@@ -74,8 +74,8 @@ def test_grains(sim, provider_for):
     assert len({found[name].grains["serialnumber"] for name in (H0, H1, H2)}) == 3
     assert found[VM0].grains.items() >= {**place, "power_state": "poweredOn"}.items()
     assert found[VM0].id == "vm." + sim.using(VM0, lambda vm: vm._moId)
-    assert provider.grains().items() >= {"platform": "vcenter", "version": "6.5.0"}.items()
-    assert sim.login["password"] not in str([found, provider.grains()])
+    assert provider.discover().grains.items() >= {"platform": "vcenter", "version": "6.5.0"}.items()
+    assert sim.login["password"] not in str([found, provider.discover().grains])
     assert by_name(provider) == found
 
 
@@ -114,8 +114,8 @@ def test_folders_and_hosts_outside_clusters(sim, provider_for):
 def test_a_standalone_host(provider_for):
     with Simulator(esx=True, vms=1) as sim:
         provider = provider_for(sim, kinds=EVERY_KIND)
-        assert [one.grains["platform"] for one in provider.discover()] == ["esxi", "vm"]
-        assert provider.grains()["standalone"] is True
+        assert [one.grains["platform"] for one in provider.discover().members] == ["esxi", "vm"]
+        assert provider.discover().grains["standalone"] is True
         (host,) = hosts_of(provider)
         changes.apply(services.plan(host, "ssh", running=True))
         assert services.find(host, "ssh")["running"] is True

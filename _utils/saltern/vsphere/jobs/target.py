@@ -61,11 +61,11 @@ class Target:
         return self
 
     def locate(self) -> tuple[InventoryTree, Entity]:
-        inventory = self.batch.inventory(vms=self.ref.type == VM)
+        tree = self.batch.inventory(vms=self.ref.type == VM)
         self._check_server()
-        if self.ref not in inventory.nodes:
+        if self.ref not in tree.nodes:
             raise SalternError("it no longer exists, or this account may not read it")
-        return inventory, inventory.nodes[self.ref]
+        return tree, tree.nodes[self.ref]
 
     def manager(self, name: str) -> Ref:
         """One of a host's managers, such as "serviceSystem"."""
