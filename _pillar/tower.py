@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from saltern.pillar import Request, tower
+from saltern.pillar import Request
+from saltern.pillar.tower import compiler
 
 
 def ext_pillar(minion_id: str, pillar: dict[str, Any], *tops: str, **_: Any) -> dict[str, Any]:
@@ -14,4 +15,4 @@ def ext_pillar(minion_id: str, pillar: dict[str, Any], *tops: str, **_: Any) -> 
           - tower: /srv/salt/envs/__env__/pillar/tower.sls
     """
     request = Request(minion_id, pillar, __opts__, __grains__, __salt__, __context__)
-    return tower.compile(request, tops)
+    return compiler.compile(request, tops)

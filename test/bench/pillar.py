@@ -51,10 +51,11 @@ def resident_megabytes():
 def endurance(root, dialect, minions):
     """The engine alone over the whole fleet: its cost early and late, and the memory it keeps."""
     # Not at the top, where it would take the imports out of the first compile's time.
-    from saltern.pillar import Request, tower
+    from saltern.pillar import Request
     from saltern.pillar.stacks import stack
+    from saltern.pillar.tower import compiler
 
-    engine, opts = {"tower": tower, "stack": stack}[dialect], master_options(root)
+    engine, opts = {"tower": compiler, "stack": stack}[dialect], master_options(root)
     config, before, times = [fleet.config(dialect, root)], resident_megabytes(), []
     # A shared core's speed drifts by half, so each compile is measured in a fixed piece of work.
     yardstick = {str(number): [number] for number in range(300)}

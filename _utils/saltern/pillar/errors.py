@@ -1,5 +1,7 @@
 """Why a pillar did not compile. The text goes to the minion, so it quotes no data."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 from salt.exceptions import SaltException, SaltRenderError
@@ -23,7 +25,7 @@ class PillarError(SalternError, SaltRenderError):
     def __reduce__(self) -> tuple[type, tuple[str, str | None, int | None]]:
         return type(self), (self.cause, self.file, self.line)
 
-    def at(self, file: str | None, line: int | None = None) -> "PillarError":
+    def at(self, file: str | None, line: int | None = None) -> PillarError:
         """This error, placed in a file unless it already names one."""
         return self if self.file else type(self)(self.cause, file, line)
 

@@ -1,11 +1,14 @@
 """One minion's compile: what Salt hands to an external pillar."""
 
+from __future__ import annotations
+
+import contextlib
 import os
 from collections.abc import Mapping, MutableMapping
 from typing import Any
 
 from saltern.common import environments
-from saltern.common.options import option, unwrap
+from saltern.common.options import unwrap
 from saltern.pillar.errors import PillarError
 from saltern.pillar.tracing import trace
 
@@ -39,10 +42,13 @@ class Request:
         """The validated `pillarenv`, or `base`."""
         return environments.of_pillar(self.opts)
 
-    @property
-    def references(self) -> bool:
-        """Whether `${a:b}` is a reference in tower and stack."""
-        return bool(option(self.opts, "references", False))
+    def loading(
+        self, file: str, why: str, detail: str = "", line: int | None = None
+    ) -> contextlib.AbstractContextManager[None]:
+        """A block in which the file is being loaded, for the trace if there is one."""
+        if self.trace:
+            return self.trace.loading(file, why, detail, line)
+        return contextlib.nullcontext()
 
     def resolve(self, path: str, environment: str | None = None) -> str:
         """Replace `__env__` in a configured path, following the environment's link.

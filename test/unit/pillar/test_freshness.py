@@ -5,9 +5,9 @@ import os
 import pytest
 
 from saltern.common import disk
+from saltern.compat import jinja
 from saltern.errors import SalternError
 from saltern.pillar import PillarError, Request
-from saltern.pillar.jinja import jinja_code
 from saltern.pillar.sources import cache, files
 from saltern.pillar.stacks import stack
 from support import write_tree
@@ -151,7 +151,7 @@ class TestBranches:
         site.write({f"commits/{n}/a": "v: {{ ymlpath[-3] }}" for n in (1, 2)})
         config = f"{site.root}/envs/__env__/stack.cfg"
         assert stack.compile(Request("m", {}, {}, {}), [config]) == {"v": 1}
-        monkeypatch.setattr(jinja_code, "_compile", None)
+        monkeypatch.setattr(jinja, "parse", None)
         assert stack.compile(Request("m", {}, {"pillarenv": "feature/x"}, {}), [config]) == {"v": 2}
 
 

@@ -31,8 +31,6 @@ def explain(error: Exception, path: str, templates: Mapping[str, str] | None = N
     for frame, number in traceback.walk_tb(error.__traceback__):
         if frame.f_code.co_filename in names:
             file, line = names[frame.f_code.co_filename], number
-            if template := frame.f_globals.get("__jinja_template__"):
-                line = template.get_corresponding_lineno(number)
     if isinstance(error, PillarError):
         return error.at(file, line)
     if isinstance(error, (SyntaxError, jinja2.TemplateSyntaxError)) and line is None:

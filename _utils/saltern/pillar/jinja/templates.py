@@ -1,9 +1,9 @@
 """Jinja, compiled once per text. Variables and imported modules never outlive a Scope."""
 
 import copy
-import functools
+import itertools
 import os
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import MutableMapping, Sequence
 from types import CodeType
 from typing import Any
 
@@ -11,23 +11,16 @@ import jinja2
 import salt.utils.data
 from jinja2.loaders import split_template_path
 
+from saltern.compat import jinja as compat
 from saltern.pillar.errors import PillarError, kind_of
-from saltern.pillar.jinja import failures, jinja_code
+from saltern.pillar.jinja import failures
 from saltern.pillar.sources import files, limits
 from saltern.pillar.sources.cache import Cache
 from saltern.pillar.tracing.trace import Trace
 from saltern.pillar.yaml import documents
 
-_LOADING = {"get_template", "select_template", "get_or_select_template"}
-
-# A template that imports nothing holds no state, so all scopes can share it.
-_self_contained: Cache[jinja2.Template] = Cache(8)
-
-
-def with_cached_yaml(environment: jinja2.Environment) -> jinja2.Environment:
-    """Make `import_yaml` and `load_yaml` use the engine's cache, limits and discreet errors."""
-    environment.filters["load_yaml"] = _load_yaml
-    return environment
+_compiled: Cache[CodeType] = Cache(20)
+_serial = itertools.count()
 
 
 def is_plain(source: str) -> bool:
@@ -53,16 +46,18 @@ class Scope(jinja2.BaseLoader):
         self.imported: list[str] = []
         self._shared, self._folders, self._trace = shared, folders, trace
         self._files: dict[str, str] = {}
-        self._globals, self._relative = {**shared.globals, **variables}, relative
+        # Imported modules, and their state, are this scope's alone.
+        own = self._environment = copy.copy(shared)
+        own.globals, own.loader, own.cache = {**shared.globals, **variables}, self, {}
+        shared.filters["load_yaml"] = _load_yaml
+        if relative:
+            vars(own)["join_path"] = _join_relative
 
     def render(self, source: str, path: str, variables: dict[str, Any] | None = None) -> str:
         """Render the text of a file. Imported templates do not see these variables."""
         try:
-            template = _self_contained.get((self._shared, source)) or self._main(source, path)
-            self._files[template.filename or ""] = path
-            names = {**self._globals, **variables} if variables else self._globals
             pieces, size = [], 0
-            for piece in template.root_render_func(template.new_context(names, shared=True)):
+            for piece in self._template(source, path, None).generate(variables or {}):
                 pieces.append(piece)
                 size += len(piece)
                 if size > limits.FILE_SIZE:
@@ -85,38 +80,23 @@ class Scope(jinja2.BaseLoader):
                 self.imported.append(source)
                 if self._trace:
                     self._trace.loaded(os.path.normpath(path), "import", name)
-                code = self._code(source, path, name)
-                return jinja2.Template.from_code(environment, code, globals or {})
+                return self._template(source, path, name)
         raise jinja2.TemplateNotFound(name)
 
-    def _main(self, source: str, path: str) -> jinja2.Template:
-        code = self._code(source, path, None)
-        if _imports(code):
-            return jinja2.Template.from_code(self._environment, code, self._globals)
-        template = jinja2.Template.from_code(self._shared, code, {})
-        return _self_contained.put((self._shared, source), template, 8000 + 3 * len(source))
-
-    def _code(self, source: str, path: str, name: str | None) -> CodeType:
-        try:
-            code = jinja_code.of(self._shared, source, name)
-        except jinja2.TemplateSyntaxError as error:
-            raise failures.explain(error, path) from None
+    def _template(self, source: str, path: str, name: str | None) -> jinja2.Template:
+        shared, key = self._shared, (self._shared, source, name)
+        code = _compiled.get(key)
+        if code is None:
+            try:
+                # The file name tells this template from every other in a traceback.
+                tree = compat.parse(shared, source)
+                code = shared.compile(tree, name, f"<template {next(_serial)}>")
+            except jinja2.TemplateSyntaxError as error:
+                raise failures.explain(error, path) from None
+            if not compat.filters_can_wait.failure:
+                _compiled.put(key, code, 4000 + 3 * len(source))
         self._files[code.co_filename] = path
-        return code
-
-    @functools.cached_property
-    def _environment(self) -> jinja2.Environment:
-        """An environment whose imported modules, and their state, are this scope's alone."""
-        own = copy.copy(self._shared)
-        own.globals, own.loader, own.cache = self._globals, self, {}
-        if self._relative:
-            vars(own)["join_path"] = _join_relative
-        return own
-
-
-def _imports(code: CodeType) -> bool:
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return not _LOADING.isdisjoint(code.co_names) or any(map(_imports, inner))
+        return jinja2.Template.from_code(self._environment, code, self._environment.globals)
 
 
 def _join_relative(name: str, parent: str | None) -> str:
@@ -126,6 +106,7 @@ def _join_relative(name: str, parent: str | None) -> str:
 
 
 def _load_yaml(value: Any) -> Any:
+    """`load_yaml` and `import_yaml`, with our cache, limits and discreet errors."""
     if not isinstance(value, (str, bytes, jinja2.environment.TemplateModule, jinja2.Undefined)):
         raise PillarError(f"load_yaml needs text, not {kind_of(value)}")
     text = value.decode() if isinstance(value, bytes) else str(value)
@@ -133,5 +114,4 @@ def _load_yaml(value: Any) -> Any:
         data = documents.parse(text, None, rendered=True)
     except PillarError as error:
         raise PillarError(f"{error.cause} (line {error.line} of the loaded text)") from None
-    decode: Callable[[Any], Any] = salt.utils.data.decode
-    return decode(data) if "!!" in text else data
+    return salt.utils.data.decode(data) if "!!" in text else data

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from saltern.common import environments
-from saltern.pillar import incoming_data
 from saltern.pillar.reclass.inventory import ReclassInventory
 from saltern.pillar.reclass.lineage import Lineage
 from saltern.pillar.reclass.settings import ConfigError, Settings
 from saltern.pillar.reclass.storage import Storage
 from saltern.pillar.request import Request
+from saltern.pillar.sources import earlier_pillars
 from saltern.pillar.yaml import parsing
 
 
@@ -36,14 +36,14 @@ def compile(request: Request, options: Any) -> dict[str, Any]:
     settings = inventory.settings
     below, leftovers = None, {}
     if settings.propagate_pillar_data_to_reclass:
-        leftovers = incoming_data.forget_previous_compile(request)
+        leftovers = earlier_pillars.forget_previous_compile(request)
         below = parsing.copy(request.pillar)
     environment = _environment(request, settings)
     node = inventory.node(request.minion_id, environment, below, request.trace)
     pillar = parsing.copy(node.pillar)
     if below:
-        incoming_data.drop_repeats(pillar, request.pillar, leftovers)
-        incoming_data.make_room(request, pillar)
+        earlier_pillars.drop_repeats(pillar, request.pillar, leftovers)
+        earlier_pillars.make_room(request, pillar)
     return pillar
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from saltern.pillar.errors import PillarError, key_name
@@ -59,10 +60,16 @@ class MissingKeyError(UnresolvedError):
 class Expression(Lazy):
     """A string with references. Alone in it, a reference keeps the type of its value."""
 
-    __slots__ = ("parts", "text")
+    __slots__ = ("locate", "parts", "text")
 
     def __init__(self, text: str, parts: tuple[Any, ...], file: str | None, key: Key) -> None:
         self.text, self.parts, self.file, self.key = text, parts, file, key
+        # In a template, only its dialect can tell the line of a key.
+        self.locate: Callable[[Key], int | None] | None = None
+
+    @property
+    def line(self) -> int | None:
+        return self.locate(self.key) if self.locate else super().line
 
     def evaluate(self, resolver: "Resolver", key: Key) -> Any:
         if len(self.parts) > 1 or isinstance(self.parts[0], str):

@@ -8,9 +8,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from saltern.common.options import option
 from saltern.pillar.errors import PillarError, key_name
 from saltern.pillar.references.resolver import Expression, Lazy, OpenDict, OpenList, Resolver
 from saltern.pillar.references.syntax import Syntax
+from saltern.pillar.request import Request
 from saltern.pillar.sources import files, limits
 from saltern.pillar.tracing.trace import Key, Trace
 from saltern.pillar.yaml import parsing
@@ -18,17 +20,6 @@ from saltern.pillar.yaml import parsing
 SYNTAX = Syntax()
 
 Locator = Callable[[Key], int | None]
-
-
-class _Located(Expression):
-    """An expression in a template, whose lines only its dialect can tell."""
-
-    __slots__ = ("locate",)
-    locate: Locator | None
-
-    @property
-    def line(self) -> int | None:
-        return self.locate(self.key) if self.locate else super().line
 
 
 class References:
@@ -42,6 +33,12 @@ class References:
         self._foreign = list(foreign)
         self._literal: dict[int, str] = {}
         self._watched: dict[int, tuple[str, str | None, Key, Locator | None]] = {}
+
+    @classmethod
+    def of(cls, request: Request) -> "References | None":
+        """The references of one compile, if they are on."""
+        on = option(request.opts, "references", False)
+        return cls(request.pillar, request.grains, request.minion_id) if on else None
 
     def literal(self, data: Any) -> None:
         """Never expand the text in this data, such as what `#!text` rendered."""
@@ -99,7 +96,7 @@ class References:
 
     def _expression(self, text: str, key: Key) -> Expression:
         _, file, written_at, locate = self._watched[id(text)]
-        expression = _Located(text, (), file, written_at)
+        expression = Expression(text, (), file, written_at)
         expression.locate = locate
         try:
             for index, piece in enumerate(self._around_foreign(text, expression.file)):

@@ -1,5 +1,7 @@
 """Bounded caches for what is a pure function of file content. They last as long as the process."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 

@@ -1,15 +1,16 @@
 """Reading files and folders. Every call asks the disk whether what it remembers still holds."""
 
+from __future__ import annotations
+
 import bisect
-import codecs
 import errno
 import fnmatch
-import functools
+import io
+import json
 import os
 import re
 import stat
 import time
-from collections.abc import Callable
 from typing import NamedTuple
 
 from saltern.pillar.errors import PillarError
@@ -142,24 +143,15 @@ def glob(base: str, pattern: str) -> list[str]:
 
 
 def _matching(folder: str, pattern: str) -> list[str]:
-    start, rest = _literal_start(pattern)
+    start = _WILDCARD.split(pattern, maxsplit=1)[0]
+    rest = re.compile(fnmatch.translate(pattern[len(start) :]))
     matched: list[str] = []
     for names in listing(folder) or ():
         # `hosts/web1.*` must not cost more as the folder grows, so go straight to `web1.`.
         first = bisect.bisect_left(names, start)
         last = bisect.bisect_left(names, f"{start}\U0010ffff", first)
-        matched += [name for name in names[first:last] if rest(name, len(start))]
+        matched += [name for name in names[first:last] if rest.match(name, len(start))]
     return matched if pattern[0] == "." else [name for name in matched if name[0] != "."]
-
-
-def _literal_start(pattern: str) -> tuple[str, Callable[[str, int], object]]:
-    start = _WILDCARD.split(pattern, maxsplit=1)[0]
-    return start, _compiled(pattern[len(start) :]).match
-
-
-@functools.lru_cache(maxsize=1024)
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(fnmatch.translate(pattern))
 
 
 def _is_settled(found: os.stat_result) -> bool:
@@ -167,13 +159,11 @@ def _is_settled(found: os.stat_result) -> bool:
 
 
 def _decode(content: bytes, path: str) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16") if wide else content.removeprefix(codecs.BOM_UTF8).decode()
+        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise PillarError("the file is not UTF-8 text", path, line) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _unreadable(path: str, error: OSError) -> PillarError:

@@ -23,7 +23,6 @@ from typing import Any
 from saltern.common import disk
 from saltern.common.git import GitError, Remote, Repository
 from saltern.pillar.sources import files
-from saltern.pillar.sources.cache import Cache
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +36,6 @@ _UPDATE = (
     "from saltern.pillar.stacks.mirror import update_from_stdin; update_from_stdin()"
 )
 
-_records: Cache[dict[str, Any]] = Cache(2)
 _pollers: set[tuple[int, Path]] = set()
 _warned: dict[Path, float] = {}
 
@@ -58,13 +56,7 @@ class Mirror:
 
     def record(self) -> dict[str, Any]:
         """`refs` if a fetch ever succeeded; `tried`, and `error` if the last one failed."""
-        path = self.folder / "refs.json"
-        text = files.read(str(path))
-        if text is None:
-            return {}
-        return _records.get(text) or _records.put(
-            text, disk.read_record(path, FORMAT), 4 * len(text)
-        )
+        return disk.read_record(self.folder / "refs.json", FORMAT)
 
     def checkout(self, commit: str) -> Path:
         """The commit's files. This takes no lock that a fetch holds while it waits."""
@@ -79,7 +71,7 @@ class Mirror:
         began = time.time()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with disk.locked(self.folder / "fetch.lock", wait=wait) as held:
-            record = dict(self.record())
+            record = self.record()
             if not held or began < record.get("tried", 0) <= time.time():
                 return
             (self.folder / "asked").touch()

@@ -1,10 +1,8 @@
 """PillarStack: each config lists files, and each file is Jinja, then YAML."""
 
-import contextlib
 import functools
 import logging
 import os
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,18 +10,19 @@ import jinja2
 import salt.utils.jinja
 
 from saltern.common import environments
-from saltern.pillar import incoming_data
+from saltern.compat.jinja import printing_line
+from saltern.pillar import layers
 from saltern.pillar.errors import PillarError
 from saltern.pillar.jinja import source_lines
-from saltern.pillar.jinja.templates import Scope, is_plain, with_cached_yaml
+from saltern.pillar.jinja.templates import Scope, is_plain
+from saltern.pillar.layers import Origin
 from saltern.pillar.lookup import traverse
+from saltern.pillar.references import References
 from saltern.pillar.request import Request
-from saltern.pillar.sources import files, limits, paths
+from saltern.pillar.sources import earlier_pillars, files, limits, paths
 from saltern.pillar.stacks import stack_merge as merge
-from saltern.pillar.tracing import layers, trace
-from saltern.pillar.tracing.layers import Origin
+from saltern.pillar.tracing import origins, trace
 from saltern.pillar.tracing.trace import Miss, Quirk
-from saltern.pillar.yaml import documents
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +43,7 @@ def environment(request: Request) -> str:
 
 def choose(request: Request, configs: Sequence[Any], selectors: Mapping[str, Any]) -> list[str]:
     """The paths, as configured, of the configs that apply to this minion."""
-    incoming_data.forget_previous_compile(request)
+    earlier_pillars.forget_previous_compile(request)
     chosen = list(configs)
     sources = {"pillar": request.pillar, "grains": request.grains, "opts": request.opts}
     for selector, choices in selectors.items():
@@ -91,19 +90,15 @@ class _Empty(jinja2.Undefined):
     def __str__(self) -> str:
         record = trace.current()
         if record and record.loading_now:
-            frame = sys._getframe(1)
-            template: Any = frame.f_globals.get("__jinja_template__")
-            own = template and template.name is None
-            line = template.get_corresponding_lineno(frame.f_lineno) if own else None
             message = f"{self._undefined_name!r} is undefined, and renders as nothing"
-            record.quirks.append(Quirk("undefined", message, record.loading_now, line))
+            record.quirks.append(Quirk("undefined", message, record.loading_now, printing_line()))
         return ""
 
 
 @functools.cache
 def _jinja() -> jinja2.Environment:
     extensions = ["jinja2.ext.do", salt.utils.jinja.SerializerExtension]
-    return with_cached_yaml(jinja2.Environment(extensions=extensions, undefined=_Empty))
+    return jinja2.Environment(extensions=extensions, undefined=_Empty)
 
 
 class _Stack:
@@ -111,7 +106,7 @@ class _Stack:
         self.request, self.trace = request, request.trace
         self.data: dict[str, Any] = {}
         self.loaded: list[str] = []
-        self.references = layers.references_of(request)
+        self.references = References.of(request)
 
     def add_config(self, config: str) -> None:
         request, folder = self.request, os.path.dirname(config) or "."
@@ -128,7 +123,7 @@ class _Stack:
             "pillarenv": request.opts.get("pillarenv"),
         }
         scope = Scope(_jinja(), variables, [folder], self.trace)
-        with self.trace.loading(config, "config") if self.trace else contextlib.nullcontext():
+        with request.loading(config, "config"):
             listing = scope.render(source, config, {"stack": self.data})
             origin = Origin(config, source, listing)
             sources = [source, *scope.imported]
@@ -147,16 +142,15 @@ class _Stack:
                 continue
             if len(self.loaded) >= limits.FILES:
                 raise PillarError(f"more than {limits.FILES:,} files are loaded", config.file)
-            if not self.trace:
-                self._add_file(path, source, scope)
-            else:
+            line = None
+            if self.trace:
                 path = os.path.normpath(path)
                 line = _line(config, entry) if self.trace.keys or path in self.loaded else None
                 if path in self.loaded:
                     message = f"{path} is loaded again, so its lists are appended again"
                     self.trace.quirks.append(Quirk("loaded-twice", message, config.file, line))
-                with self.trace.loading(path, "entry", entry, line):
-                    self._add_file(path, source, scope)
+            with self.request.loading(path, "entry", entry, line):
+                self._add_file(path, source, scope)
             self.loaded.append(path)
         if self.trace and len(self.loaded) == before:
             dynamic = entry not in config.source
@@ -170,26 +164,22 @@ class _Stack:
             text = source.removesuffix("\n")
         else:
             text = scope.render(source, path, {"stack": self.data, "ymlpath": path})
-        try:
-            layer = documents.parse(text, path, rendered=not plain)
-        except PillarError as error:
-            line = source_lines.of_line(source, text, error.line)
-            raise PillarError(error.cause, path, line) from None
+        origin = Origin(path, source, text)
+        layer = origin.parse(rendered=not plain)
         if not isinstance(layer, dict):
             if layer is not None:
                 log.warning("%s is skipped: it does not hold a mapping", path)
                 if self.trace:
                     self.trace.quirks.append(Quirk("not-a-mapping", "the file is skipped", path))
             return
-        origin = Origin(path, source, text)
         if self.references and "${" in text:
             self.references.watch(layer, path, origin.line)
         marked = layers.MARKER in text
         if not marked and not (self.trace and self.trace.keys):
             layers.merge_unmarked(self.data, layer)
             return
-        layers.check_strategies(layer, origin.error, in_lists=False)
-        with layers.watching(self.request, "stack", self.data, layer, origin):
+        layers.check_strategies(layer, origin, in_lists=False)
+        with origins.watching(self.trace, "stack", self.data, layer, origin):
             merge.mappings(self.data, layer)
 
 
@@ -199,12 +189,11 @@ def _entries(config: Origin) -> list[str]:
     entries = [entry for line in text.splitlines() if (entry := line.strip()) and entry[0] != "#"]
     if entries and entries[0].startswith(("-", "[", "%", "!", "&")):
         try:
-            listed = documents.parse(text, config.file, rendered=True)
-        except PillarError as error:
+            listed = config.parse(rendered=True)
+        except PillarError:
             # Read as lines, a broken list would match no file and give an empty pillar.
             if entries[0].startswith("- "):
-                line = source_lines.of_line(config.source, text, error.line)
-                raise PillarError(error.cause, config.file, line) from None
+                raise
             return entries
         if isinstance(listed, list):
             for index, entry in enumerate(listed):

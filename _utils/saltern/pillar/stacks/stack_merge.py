@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from saltern.pillar.tracing.layers import MARKER, MERGE_FIRST, MERGE_LAST, OVERWRITE, REMOVE
+from saltern.pillar.layers import MARKER, MERGE_FIRST, MERGE_LAST, OVERWRITE, REMOVE
 
 
 def mappings(target: dict[Any, Any], layer: dict[Any, Any]) -> dict[Any, Any]:

@@ -1,5 +1,1 @@
 """Salt Tower: a top file with matchers, whose data files see and extend the data so far."""
-
-from saltern.pillar.tower.compiler import compile
-
-__all__ = ["compile"]

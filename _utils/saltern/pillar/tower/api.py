@@ -2,9 +2,9 @@
 
 from typing import Any, Protocol
 
+from saltern.pillar.layers import MERGE_LAST
 from saltern.pillar.lookup import traverse
 from saltern.pillar.tower import late_binding, merge
-from saltern.pillar.tracing.layers import MERGE_LAST
 
 _MISSING = object()
 

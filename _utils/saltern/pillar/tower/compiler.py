@@ -1,21 +1,21 @@
 """Walks the top files, finds and loads what they name, and merges it in order."""
 
-import contextlib
 import logging
 import os
 from collections.abc import Sequence
 from typing import Any
 
 from saltern.common import environments
-from saltern.pillar import incoming_data
+from saltern.pillar import layers
 from saltern.pillar.errors import MissingFileError, PillarError, kind_of
+from saltern.pillar.layers import MARKER, MERGE_LAST, Origin
+from saltern.pillar.references import References
 from saltern.pillar.request import Request
-from saltern.pillar.sources import files, limits, paths
+from saltern.pillar.sources import earlier_pillars, files, limits, paths
 from saltern.pillar.tower import matchers, merge
 from saltern.pillar.tower.api import Tower
-from saltern.pillar.tower.rendering import Page, Renderer
-from saltern.pillar.tracing import layers
-from saltern.pillar.tracing.layers import MARKER, MERGE_LAST, Origin
+from saltern.pillar.tower.rendering import Renderer, TowerFile
+from saltern.pillar.tracing import origins
 from saltern.pillar.tracing.trace import Key, Miss, Quirk
 from saltern.pillar.yaml import parsing
 from saltern.pillar.yaml.line_parser import Tag
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 def compile(request: Request, tops: Sequence[Any]) -> dict[str, Any]:
     """The incoming pillar with the top files applied. What they remove leaves `request.pillar`."""
-    leftovers = incoming_data.forget_previous_compile(request)
+    leftovers = earlier_pillars.forget_previous_compile(request)
     compiler = _Compiler(request)
     for top in tops:
         if not isinstance(top, str):
@@ -34,8 +34,8 @@ def compile(request: Request, tops: Sequence[Any]) -> dict[str, Any]:
     result = dict(compiler.tower)
     if compiler.references:
         compiler.references.resolve(result, None, request.trace)
-    incoming_data.drop_repeats(result, request.pillar, leftovers)
-    incoming_data.make_room(request, result)
+    earlier_pillars.drop_repeats(result, request.pillar, leftovers)
+    earlier_pillars.make_room(request, result)
     # The compiler and the tower refer to each other; do not leave the data to the collector.
     compiler.tower.clear()
     return result
@@ -44,8 +44,8 @@ def compile(request: Request, tops: Sequence[Any]) -> dict[str, Any]:
 class _Compiler:
     def __init__(self, request: Request) -> None:
         self.request, self.trace = request, request.trace
-        self.binds_around_references = request.references
-        self.references = layers.references_of(request)
+        self.references = References.of(request)
+        self.binds_around_references = self.references is not None
         environment = str(request.opts.get("pillarenv") or "base")
         self.tower = Tower(parsing.copy(request.pillar), request.minion_id, environment, self)
         self.renderer = Renderer(request, self.tower, self.references)
@@ -58,20 +58,20 @@ class _Compiler:
         source = files.read(path)
         if source is None:
             raise PillarError("the tower top file does not exist", path)
-        page = Page(path, source, base=os.path.dirname(path), why="top")
-        with self.trace.loading(path, "top") if self.trace else contextlib.nullcontext():
-            section, items = self._section(page, per_branch=environments.PLACEHOLDER in top)
+        sls = TowerFile(path, source, base=os.path.dirname(path), why="top")
+        with self.request.loading(path, "top"):
+            section, items = self._section(sls, per_branch=environments.PLACEHOLDER in top)
             for index, item in enumerate(items):
                 if isinstance(item, dict):
                     for target, entries in item.items():
-                        self._match(page, (section, index, target), entries)
+                        self._match(sls, (section, index, target), entries)
                 else:
-                    self._entry(page, (section, index), item, None)
+                    self._entry(sls, (section, index), item, None)
         if self.request.opts.get("salt_tower.enable_inventory"):
             self.tower.pop("inventory", None)
 
-    def _section(self, page: Page, *, per_branch: bool) -> tuple[str, list[Any]]:
-        top, name = self.renderer.render(page), self.tower.env
+    def _section(self, sls: TowerFile, *, per_branch: bool) -> tuple[str, list[Any]]:
+        top, name = self.renderer.render(sls), self.tower.env
         if not isinstance(top, dict):
             problem = "it is not a mapping of environments"
         else:
@@ -81,92 +81,86 @@ class _Compiler:
             if isinstance(sections.get(name), list):
                 return name, sections[name]
             problem = f"it has no list for the environment {name!r}"
-        log.warning("The tower top file %s gives nothing: %s", page.file, problem)
-        self._quirk("empty-top", f"the top file gives nothing: {problem}", page)
+        log.warning("The tower top file %s gives nothing: %s", sls.file, problem)
+        self._quirk("empty-top", f"the top file gives nothing: {problem}", sls)
         return name, []
 
-    def _match(self, page: Page, key: Key, entries: Any) -> None:
+    def _match(self, sls: TowerFile, key: Key, entries: Any) -> None:
         target = key[-1]
         if not isinstance(entries, list):
-            raise page.error(
-                f"the entries of a matcher must be a list, not {kind_of(entries)}", key
-            )
+            raise sls.error(f"the entries of a matcher must be a list, not {kind_of(entries)}", key)
         try:
             matched = matchers.matches(target, self.request, self.tower)
         except PillarError as error:
-            raise error.at(page.file, page.line(key)) from None
+            raise error.at(sls.file, sls.line(key)) from None
         except Exception as error:
-            raise page.error(
-                f"the matcher {target!r} failed: {type(error).__name__}", key
-            ) from None
+            raise sls.error(f"the matcher {target!r} failed: {type(error).__name__}", key) from None
         if matched:
             for index, entry in enumerate(entries):
-                self._entry(page, (*key, index), entry, target)
+                self._entry(sls, (*key, index), entry, target)
         elif matched is None:
-            log.error("%s: %r is not a valid matcher", page.file, target)
-            self._quirk("invalid-matcher", f"{target!r} is invalid, so never matches", page, key)
+            log.error("%s: %r is not a valid matcher", sls.file, target)
+            self._quirk("invalid-matcher", f"{target!r} is invalid, so never matches", sls, key)
 
-    def _entry(self, page: Page, key: Key, entry: Any, target: str | None) -> None:
+    def _entry(self, sls: TowerFile, key: Key, entry: Any, target: str | None) -> None:
         if isinstance(entry, dict):
-            origin = Origin(page.file, page.source, page.yaml, key)
+            origin = Origin(sls.file, sls.source, sls.yaml, key)
             if "include" in entry:
-                self._quirk("inline-include", "in inline data, include is a plain key", page, key)
+                self._quirk("inline-include", "in inline data, include is a plain key", sls, key)
             if self.references:
-                self.references.watch(entry, page.file, origin.line)
-            self._merge(entry, origin, simple=page.simple and "!optional" not in page.source)
+                self.references.watch(entry, sls.file, origin.line)
+            self._merge(entry, origin, simple=sls.simple and "!optional" not in sls.source)
         elif isinstance(entry, (str, Tag)):
             optional = isinstance(entry, Tag)
             name = entry.value if isinstance(entry, Tag) else entry
             why = ("entry", name) if target is None else ("matcher", target)
-            self._load(name, page.base, None, page, key, why, optional=optional)
+            self._load(name, sls.base, None, sls, key, why, optional=optional)
         else:
-            raise page.error(f"an entry must be a path or a mapping, not {kind_of(entry)}", key)
+            raise sls.error(f"an entry must be a path or a mapping, not {kind_of(entry)}", key)
 
     def _load(
         self,
         name: str,
         base: str | None,
         cwd: str | None,
-        page: Page,
+        sls: TowerFile,
         key: Key,
         why: tuple[str, str],
         *,
         optional: bool = False,
     ) -> None:
-        """Load what a name stands for. `page` and `key` are where the name is written."""
+        """Load what a name stands for. `sls` and `key` are where the name is written."""
         try:
-            found = self._find(name, base, cwd, page)
+            found = self._find(name, base, cwd, sls)
         except PillarError as error:
-            raise error.at(page.file, page.line(key)) from None
+            raise error.at(sls.file, sls.line(key)) from None
         if not found:
             if self.trace:
-                dynamic = "{" in name or name not in page.source
-                line = page.line(key) if self.trace.keys or not (dynamic or optional) else None
-                file = os.path.normpath(page.file)
+                dynamic = "{" in name or name not in sls.source
+                line = sls.line(key) if self.trace.keys or not (dynamic or optional) else None
+                file = os.path.normpath(sls.file)
                 self.trace.misses.append(Miss(name, file, line, optional, dynamic))
             if not optional and self.request.opts.get("salt_tower.raise_on_missing_files"):
-                raise MissingFileError(f"File not found: {name}", page.file, page.line(key))
+                raise MissingFileError(f"File not found: {name}", sls.file, sls.line(key))
         for path, source in found:
             normal = os.path.normpath(path)
             if normal in self._loaded:
                 log.warning("%s is skipped: it is already loaded", normal)
-                self._quirk("loaded-twice", f"{normal} is already loaded, so skipped", page, key)
+                self._quirk("loaded-twice", f"{normal} is already loaded, so skipped", sls, key)
                 continue
             self._loaded.add(normal)
-            if self.trace:
-                with self.trace.loading(normal, *why, page.line(key) if self.trace.keys else None):
-                    self._load_file(Page(path, source, base=base))
-            else:
-                self._load_file(Page(path, source, base=base))
+            line = sls.line(key) if self.trace and self.trace.keys else None
+            with self.request.loading(normal, *why, line):
+                self._load_file(TowerFile(path, source, base=base))
 
     def _find(
-        self, name: str, base: str | None, cwd: str | None, page: Page
+        self, name: str, base: str | None, cwd: str | None, sls: TowerFile
     ) -> list[tuple[str, str]]:
         """The path and the text of each file that a name stands for."""
         folder = (cwd if cwd and name.startswith(("./", "../")) else base) or "."
         if "{" in name or "}" in name:
             name = self.tower.format(name)
-        self.renderer.confine(name, folder, page)
+        self.renderer.confine(name, folder, sls)
         path = os.path.join(folder, name)
         if files.has_wildcard(name):
             pattern = paths.with_literal_id(name, self.request.minion_id)
@@ -179,42 +173,42 @@ class _Compiler:
                 return [(candidate, source)]
         return []
 
-    def _load_file(self, page: Page) -> None:
-        data = self.renderer.render(page)
+    def _load_file(self, sls: TowerFile) -> None:
+        data = self.renderer.render(sls)
         if not isinstance(data, dict):
             if data is not None:
-                log.warning("%s is skipped: it does not hold a mapping", page.file)
-                self._quirk("not-a-mapping", "the file is skipped", page)
+                log.warning("%s is skipped: it does not hold a mapping", sls.file)
+                self._quirk("not-a-mapping", "the file is skipped", sls)
             return
         if "include" in data:
-            self._include(data.pop("include"), page)
-        if self.references and (not page.simple or "${" in (page.yaml or "")):
-            self.references.watch(data, page.file, page.line)
-        self._merge(data, page, simple=page.simple)
+            self._include(data.pop("include"), sls)
+        if self.references and (not sls.simple or "${" in (sls.yaml or "")):
+            self.references.watch(data, sls.file, sls.line)
+        self._merge(data, sls, simple=sls.simple)
 
-    def _include(self, names: Any, page: Page) -> None:
+    def _include(self, names: Any, sls: TowerFile) -> None:
         self._depth += 1
         if self._depth > limits.INCLUDE_DEPTH:
-            raise page.error(f"includes are over {limits.INCLUDE_DEPTH} deep", ("include",))
+            raise sls.error(f"includes are over {limits.INCLUDE_DEPTH} deep", ("include",))
         for index, name in enumerate(names if isinstance(names, list) else [names]):
             key = ("include", index)
             if not isinstance(name, str):
-                raise page.error(f"an include must be a path, not {kind_of(name)}", key)
-            self._load(name, page.base, os.path.dirname(page.file), page, key, ("include", name))
+                raise sls.error(f"an include must be a path, not {kind_of(name)}", key)
+            self._load(name, sls.base, os.path.dirname(sls.file), sls, key, ("include", name))
         self._depth -= 1
 
     def _merge(self, data: dict[Any, Any], origin: Origin, *, simple: bool) -> None:
         if simple and not (self.trace and self.trace.keys):
             layers.merge_unmarked(self.tower, data)
             return
-        layers.check_strategies(data, origin.error, in_lists=True)
-        with layers.watching(self.request, "tower", self.tower, data, origin):
+        layers.check_strategies(data, origin, in_lists=True)
+        with origins.watching(self.trace, "tower", self.tower, data, origin):
             merge.into(self.tower, data)
 
-    def _quirk(self, kind: str, message: str, page: Page, key: Key = ()) -> None:
+    def _quirk(self, kind: str, message: str, sls: TowerFile, key: Key = ()) -> None:
         if self.trace:
-            file = os.path.normpath(page.file)
-            self.trace.quirks.append(Quirk(kind, message, file, page.line(key)))
+            file = os.path.normpath(sls.file)
+            self.trace.quirks.append(Quirk(kind, message, file, sls.line(key)))
 
     def update(self, data: Any, strategy: str | None) -> None:
         if not isinstance(data, dict):
@@ -225,7 +219,7 @@ class _Compiler:
             self.references.watch(data, file)
         if strategy is None:
             as_if = {key: _overwriting(value) for key, value in data.items()}
-            with layers.watching(self.request, "tower", self.tower, as_if, Origin(file)):
+            with origins.watching(self.trace, "tower", self.tower, as_if, Origin(file)):
                 dict.update(self.tower, data)
             return
         if strategy != MERGE_LAST:
@@ -238,8 +232,8 @@ class _Compiler:
     def load_for_template(
         self, name: str, base: str | None, cwd: str | None, optional: bool
     ) -> None:
-        page = self.renderer.open[-1]
-        self._load(name, base, cwd, page, (), ("include", name), optional=optional)
+        sls = self.renderer.open[-1]
+        self._load(name, base, cwd, sls, (), ("include", name), optional=optional)
 
 
 def _existing(candidates: list[str]) -> list[tuple[str, str]]:

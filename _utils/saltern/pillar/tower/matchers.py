@@ -1,17 +1,17 @@
 """Salt's compound matchers, parsed once, and evaluated without a loader."""
 
+import contextlib
 import fnmatch
 import functools
+import ipaddress
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import salt.loader
-import salt.matchers.ipcidr_match
-import salt.matchers.list_match
-import salt.utils.data
-import salt.utils.minions
+import salt.utils.network
 
+from saltern.compat import ext_pillar as compat
 from saltern.pillar.errors import PillarError
 from saltern.pillar.lookup import traverse
 from saltern.pillar.request import Request
@@ -26,6 +26,8 @@ def matches(target: object, request: Request, pillar: dict[str, Any]) -> bool | 
     """Whether the minion matches. None is for an invalid expression, which Salt reads as no."""
     if not isinstance(target, str):
         return None
+    if compat.matcher_parts.failure:
+        return bool(_ask_salt(target, request, pillar))
     if "N@" in target:
         target = split(target, request.opts.get("nodegroups") or {})
     words = _parse(target)
@@ -46,7 +48,7 @@ def split(
     for word in target.split():
         expanded = [word]
         if word.startswith("N@") and word[2:]:
-            group = salt.utils.minions.nodegroup_comp(word[2:], nodegroups)
+            group = compat.nodegroup(word[2:], nodegroups)
             if group or not keep_unknown:
                 expanded = group
         for each in expanded:
@@ -72,9 +74,8 @@ def evaluate(words: tuple[str | bool, ...]) -> bool | None:
 
 
 def _term(word: str) -> Term:
-    target = salt.utils.minions.parse_target(word)
-    engine, pattern, delimiter = target["engine"], target["pattern"], target["delimiter"] or ":"
-    if engine in (None, "E"):
+    engine, pattern, delimiter = compat.parse_term(word)
+    if engine is None or engine == "E":
         try:
             fits = _text_test(pattern, regex=bool(engine))
         except re.error as error:
@@ -86,19 +87,21 @@ def _term(word: str) -> Term:
             return lambda request, _: test(request.grains)
         return lambda _, pillar: test(pillar)
     if engine == "L":
-        return lambda request, _: salt.matchers.list_match.match(pattern, {"id": request.minion_id})
-    if engine == "S":
-        match = salt.matchers.ipcidr_match.match
-        return lambda request, _: match(pattern, {"grains": request.grains})
+        return lambda request, _: request.minion_id in pattern.split(",")
+    # Salt itself says what is wrong with an invalid network.
+    with contextlib.suppress(ValueError):
+        if engine == "S":
+            grain = f"ipv{ipaddress.ip_network(pattern).version}"
+            within = salt.utils.network.in_subnet
+            return lambda request, _: within(pattern, request.grains.get(grain) or [])
     return functools.partial(_ask_salt, word)
 
 
 def _data_test(pattern: str, delimiter: str, *, regex: bool) -> Callable[[Any], bool]:
     """Salt's `subdict_match`, with the pattern taken apart beforehand where that is simple."""
-
-    def general(data: Any) -> bool:
-        return salt.utils.data.subdict_match(data, pattern, delimiter, regex_match=regex)
-
+    general = functools.partial(
+        compat.data_matches, pattern=pattern, delimiter=delimiter, regex=regex
+    )
     parts = pattern.split(":")
     if delimiter != ":" or len(parts) < 2 or "*" in parts[:-1]:
         return general

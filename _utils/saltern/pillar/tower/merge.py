@@ -3,7 +3,7 @@
 from typing import Any
 
 from saltern.pillar.errors import PillarError, kind_of
-from saltern.pillar.tracing.layers import (
+from saltern.pillar.layers import (
     MARKER,
     MERGE_FIRST,
     MERGE_LAST,

@@ -1,5 +1,7 @@
 """`text`, `filter` and the tags of `yamlet`, for tower and for the renderers of those names."""
 
+from __future__ import annotations
+
 import copy
 import fnmatch
 import os

@@ -1,42 +1,34 @@
 """Runs a file through its renderers. The usual ones are built in; any other is Salt's."""
 
-import contextlib
 import functools
 import io
 import os
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import salt.loader
-import salt.template
 
+from saltern.compat import jinja as salt_jinja
 from saltern.pillar.errors import MissingFileError, PillarError, kind_of
-from saltern.pillar.jinja import failures, source_lines
+from saltern.pillar.jinja import failures
 from saltern.pillar.jinja.templates import Scope, is_plain
+from saltern.pillar.layers import MARKER, Origin
+from saltern.pillar.references import References
 from saltern.pillar.request import Request
 from saltern.pillar.sources import files, limits, paths
-from saltern.pillar.sources.cache import Cache
-from saltern.pillar.tower import renderers, salt_jinja
+from saltern.pillar.tower import renderers
 from saltern.pillar.tower.api import Inventory, Tower
-from saltern.pillar.tracing.layers import MARKER, Origin
 from saltern.pillar.tracing.trace import Key
-from saltern.pillar.yaml import documents, parsing
+from saltern.pillar.yaml import parsing
 from saltern.pillar.yaml.line_parser import Tag
-
-if TYPE_CHECKING:
-    from saltern.pillar.references import References
 
 # What Salt derives from the name of an SLS, which a tower file does not have.
 _NO_SLS = dict.fromkeys(("sls", "tpldot", "slspath", "slsdotpath", "slscolonpath", "sls_path"), "")
 
-# Texts that are known to need nothing but a YAML parser.
-_static: Cache[bool] = Cache(4)
-_programs: Cache[CodeType] = Cache(2)
-
 
 @dataclass(slots=True)
-class Page(Origin):
+class TowerFile(Origin):
     """A file on its way through the renderers."""
 
     base: str | None = None
@@ -50,57 +42,50 @@ class Page(Origin):
 class Renderer:
     """Renders the files of one compile."""
 
-    def __init__(self, request: Request, tower: Tower, references: "References | None") -> None:
+    def __init__(self, request: Request, tower: Tower, references: References | None) -> None:
         self.request, self.tower, self.references = request, tower, references
-        self.open: list[Page] = []
+        self.open: list[TowerFile] = []
         self._count = self._included_size = 0
         self._settings = salt_jinja.settings(request.opts)
-        self._keeps_plain_text = salt_jinja.keeps_plain_text(self._settings)
         self._inventory = request.opts.get("salt_tower.enable_inventory")
         self._saltenv = (
             tower.env if request.opts.get("salt_tower.unstable_enable_saltenv") else None
         )
 
-    def render(self, page: Page, default: str = renderers.DEFAULT_PIPE) -> Any:
+    def render(self, sls: TowerFile, default: str = renderers.DEFAULT_PIPE) -> Any:
         """The file's data or text, which the caller owns."""
-        source = page.source
+        source = sls.source
         self._count += 1
         if self._count > limits.FILES:
-            raise PillarError(f"more than {limits.FILES:,} files are loaded", page.file)
+            raise PillarError(f"more than {limits.FILES:,} files are loaded", sls.file)
         if len(self.open) > limits.INCLUDE_DEPTH:
             cause = f"files include each other in a circle, or over {limits.INCLUDE_DEPTH} deep"
-            raise PillarError(cause, page.file)
-        usual = default == renderers.DEFAULT_PIPE and self._keeps_plain_text
-        if usual and _static.get(source):
-            page.yaml, page.simple = source, True
-            return documents.parse(source, page.file)
+            raise PillarError(cause, sls.file)
         if not source or source.isspace():
             return {}
         if source.startswith("#!") and not source.startswith("#!/"):
             default = source.partition("\n")[0][2:].strip()
-        self.open.append(page)
+        self.open.append(sls)
         try:
             data: Any = source
             for name, arguments in _pipe(default):
-                page.simple = False
-                data = self._step(name, arguments, data, page)
-            if usual and page.simple and _is_static(source):
-                _static.put(source, True, len(source))
+                sls.simple = False
+                data = self._step(name, arguments, data, sls)
             return data
         except Exception as error:
-            raise failures.explain(error, page.file) from None
+            raise failures.explain(error, sls.file) from None
         finally:
             self.open.pop()
 
-    def confine(self, name: str, folder: str, page: Page) -> None:
-        sources = (text for each in (page, *self.open) for text in (each.source, *each.imported))
-        paths.confine(name, folder, page.base or folder, sources, self.request)
+    def confine(self, name: str, folder: str, sls: TowerFile) -> None:
+        sources = (text for each in (sls, *self.open) for text in (each.source, *each.imported))
+        paths.confine(name, folder, sls.base or folder, sources, self.request)
 
-    def _step(self, name: str, arguments: str, data: Any, page: Page) -> Any:
-        if name == "jinja" and not arguments:
-            return self._jinja(_text(data), page)
+    def _step(self, name: str, arguments: str, data: Any, sls: TowerFile) -> Any:
+        if name == "jinja" and not arguments and not salt_jinja.same_as_salts.failure:
+            return self._jinja(_text(data), sls)
         if name == "yamlet" or (name == "yaml" and not self.request.opts.get("use_yamlloader_old")):
-            return self._yaml(_text(data), page, tags=name == "yamlet")
+            return self._yaml(_text(data), sls, tags=name == "yamlet")
         if name == "text":
             data = renderers.text(_text(data), arguments)
             if self.references:
@@ -109,27 +94,27 @@ class Renderer:
         if name == "filter":
             return renderers.choose(data, arguments, self.request.grains, self.tower)
         if name == "py":
-            return parsing.copy(self._python(page))
-        return parsing.copy(self._ask_salt(name, arguments, data, page))
+            return parsing.copy(self._python(sls))
+        return parsing.copy(self._ask_salt(name, arguments, data, sls))
 
-    def _jinja(self, source: str, page: Page) -> str:
+    def _jinja(self, source: str, sls: TowerFile) -> str:
         source, settings = salt_jinja.with_header(source, self._settings)
         if is_plain(source) and salt_jinja.keeps_plain_text(settings):
             return source
-        context = self._context(page)
-        folder, name = context["tmpldir"], page.file.rpartition("/")[2]
+        context = self._context(sls)
+        folder, name = context["tmpldir"], sls.file.rpartition("/")[2]
         variables = {
-            **self._arguments(page),
+            **self._arguments(sls),
             **_NO_SLS,
-            "salt": self._functions,
+            "salt": salt_jinja.functions(self.request.salt),
             "proxy": {},
-            "tplpath": page.file,
+            "tplpath": sls.file,
             "tplfile": name,
             "tpldir": ".",
             **context,
         }
         opts, folders = self.request.opts, [folder]
-        if page.why == "tag":
+        if sls.why == "tag":
             folders += opts.get("file_roots", {}).get("base", [])
         elif variables["saltenv"]:
             roots = opts.get("pillar_roots", {})
@@ -137,65 +122,58 @@ class Renderer:
             folders = [self.request.resolve(root) for root in roots]
         shared, relative = salt_jinja.environment(settings), bool(variables["saltenv"])
         scope = Scope(shared, variables, folders, self.request.trace, relative=relative)
-        page.imported = scope.imported
-        return scope.render(source, page.file) + ("\n" if source.endswith("\n") else "")
+        sls.imported = scope.imported
+        return scope.render(source, sls.file) + ("\n" if source.endswith("\n") else "")
 
-    def _yaml(self, text: str, page: Page, *, tags: bool) -> Any:
-        page.yaml, rendered = text, text is not page.source
-        try:
-            if not tags:
-                data = documents.parse(text, None, rendered=rendered) or {}
-            else:
-                evaluate = functools.partial(self._tag, page)
-                data = renderers.yamlet(text, None, evaluate, rendered=rendered)
-        except PillarError as error:
-            raise error.at(page.file, source_lines.of_line(page.source, text, error.line)) from None
-        page.simple = MARKER not in text and "!include" not in text
+    def _yaml(self, text: str, sls: TowerFile, *, tags: bool) -> Any:
+        sls.yaml, rendered = text, text is not sls.source
+        yamlet = functools.partial(renderers.yamlet, evaluate=functools.partial(self._tag, sls))
+        data = sls.parse(yamlet, rendered=rendered) if tags else sls.parse(rendered=rendered) or {}
+        sls.simple = MARKER not in text and "!include" not in text
         return data
 
-    def _tag(self, page: Page, tag: Tag, key: Key) -> Any:
-        if tag.name == "!optional" and page.why == "top":
+    def _tag(self, sls: TowerFile, tag: Tag, key: Key) -> Any:
+        if tag.name == "!optional" and sls.why == "top":
             return tag
         trace = self.request.trace
         try:
             name, default, added = renderers.tag_arguments(tag)
-            self.confine(name, os.path.dirname(page.file), page)
-            file = renderers.tag_file(name, page.file)
-            line = page.line(key) if trace and trace.keys else None
-            with trace.loading(file, "tag", name, line) if trace else _UNTRACED:
+            self.confine(name, os.path.dirname(sls.file), sls)
+            file = renderers.tag_file(name, sls.file)
+            line = sls.line(key) if trace and trace.keys else None
+            with self.request.loading(file, "tag", name, line):
                 if tag.name == "!read":
                     content = files.read_bytes(file)
                     self._count_included(len(content))
                     return content
-                return self._nested(file, default, page, added, "tag")
+                return self._nested(file, default, sls, added, "tag")
         except PillarError as error:
-            raise error.at(page.file, page.line(key)) from None
+            raise error.at(sls.file, sls.line(key)) from None
 
     def _render_for_template(
-        self, page: Page, path: str, context: Any = None, renderer: str = "text"
+        self, sls: TowerFile, path: str, context: Any = None, renderer: str = "text"
     ) -> Any:
         added = context if isinstance(context, dict) else {}
-        base = added.get("basedir", page.base) or ""
-        self.confine(path, base, page)
+        base = added.get("basedir", sls.base) or ""
+        self.confine(path, base, sls)
         file = os.path.abspath(os.path.join(base, path))
         if not files.is_file(file):
             raise MissingFileError(f"the file {file} does not exist")
-        trace = self.request.trace
-        with trace.loading(file, "render", path) if trace else _UNTRACED:
-            return self._nested(file, renderer, page, added, "render")
+        with self.request.loading(file, "render", path):
+            return self._nested(file, renderer, sls, added, "render")
 
     def _nested(
-        self, file: str, default: str, parent: Page, added: dict[str, Any], why: str
+        self, file: str, default: str, parent: TowerFile, added: dict[str, Any], why: str
     ) -> Any:
         context = {**parent.context, **added}
-        page = Page(file, files.read(file) or "", base=parent.base, context=context, why=why)
-        data = self.render(page, default)
-        self._count_included(len(data if isinstance(data, str) else page.yaml or page.source))
+        sls = TowerFile(file, files.read(file) or "", base=parent.base, context=context, why=why)
+        data = self.render(sls, default)
+        self._count_included(len(data if isinstance(data, str) else sls.yaml or sls.source))
         if self.references:
-            if isinstance(data, str) and page.yaml is None:
+            if isinstance(data, str) and sls.yaml is None:
                 self.references.literal(data)
             elif why == "tag":
-                self.references.watch(data, file, page.line)
+                self.references.watch(data, file, sls.line)
         return data
 
     def _count_included(self, size: int) -> None:
@@ -203,27 +181,22 @@ class Renderer:
         if self._included_size > limits.EXPANDED_SIZE:
             raise PillarError(f"included files add more than {limits.EXPANDED_SIZE >> 20} MiB")
 
-    def _python(self, page: Page) -> Any:
-        key = (page.source, page.file)
-        code = _programs.get(key)
-        if code is None:
-            code = compile(page.source, page.file, "exec", dont_inherit=True)
-            _programs.put(key, code, 2000 + 6 * len(page.source))
-        module: dict[str, Any] = {"__name__": "saltern_tower_file", "__file__": page.file}
-        exec(code, module)
+    def _python(self, sls: TowerFile) -> Any:
+        module: dict[str, Any] = {"__name__": "saltern_tower_file", "__file__": sls.file}
+        exec(_program(sls.source, sls.file), module)
         if not callable(module.get("run")):
             raise PillarError("a #!py file must define run()")
         # As in Salt, these arrive after the file's top level has run, and win over it.
-        given = {**self._arguments(page), "salt": self.request.salt, "sls": ""}
-        module.update(given, context=self._context(page), __env__=given["saltenv"])
+        given = {**self._arguments(sls), "salt": self.request.salt, "sls": ""}
+        module.update(given, context=self._context(sls), __env__=given["saltenv"])
         for name in ("salt", "grains", "opts", "pillar", "sls"):
             module[f"__{name}__"] = given[name]
         return module["run"]()
 
-    def _ask_salt(self, name: str, arguments: str, data: Any, page: Page) -> Any:
+    def _ask_salt(self, name: str, arguments: str, data: Any, sls: TowerFile) -> Any:
         if name not in self._loader:
-            raise PillarError(f"the renderer {name[:40]!r} is not available", page.file, 1)
-        options = self._arguments(page)
+            raise PillarError(f"the renderer {name[:40]!r} is not available", sls.file, 1)
+        options = self._arguments(sls)
         for packed in ("grains", "opts", "pillar"):
             del options[packed]
         if arguments:
@@ -233,13 +206,13 @@ class Renderer:
             options.pop("saltenv"),
             "",
             renderers=self._loader,
-            tmplpath=page.file,
-            context=self._context(page),
+            tmplpath=sls.file,
+            context=self._context(sls),
             **options,
         )
         return result.getvalue() if isinstance(result, io.StringIO) else result
 
-    def _arguments(self, page: Page) -> dict[str, Any]:
+    def _arguments(self, sls: TowerFile) -> dict[str, Any]:
         request = self.request
         return {
             "grains": request.grains,
@@ -247,28 +220,24 @@ class Renderer:
             "pillar": self.tower,
             "tower": self.tower,
             "minion_id": request.minion_id,
-            "saltenv": "base" if page.why == "tag" else self._saltenv,
+            "saltenv": "base" if sls.why == "tag" else self._saltenv,
             "_pillar_rend": True,
         }
 
-    def _context(self, page: Page) -> dict[str, Any]:
+    def _context(self, sls: TowerFile) -> dict[str, Any]:
         own = {
             "minion_id": self.request.minion_id,
             "pillar": self.tower,
             "tower": self.tower,
             "env": self.tower.env,
-            "render": functools.partial(self._render_for_template, page),
+            "render": functools.partial(self._render_for_template, sls),
         }
         if self._inventory:
             own["inventory"] = Inventory(self.tower)
         # The context of an `!include` may hide these names; that of `render` may not.
-        names = {**own, **page.context} if page.why == "tag" else {**page.context, **own}
-        place = {"tmplpath": page.file, "tmpldir": os.path.dirname(page.file)}
-        return {"basedir": page.base, **names, **place}
-
-    @functools.cached_property
-    def _functions(self) -> Any:
-        return salt_jinja.functions(self.request.salt)
+        names = {**own, **sls.context} if sls.why == "tag" else {**sls.context, **own}
+        place = {"tmplpath": sls.file, "tmpldir": os.path.dirname(sls.file)}
+        return {"basedir": sls.base, **names, **place}
 
     @functools.cached_property
     def _loader(self) -> Any:
@@ -277,19 +246,16 @@ class Renderer:
         return salt.loader.render(opts, request.salt)
 
 
-_UNTRACED = contextlib.nullcontext()
-
-
 @functools.lru_cache(maxsize=256)
 def _pipe(shebang: str) -> tuple[tuple[str, str], ...]:
-    steps = salt.template.OLD_STYLE_RENDERERS.get(shebang, shebang).split("|")
+    steps = salt_jinja.OLD_PIPES.get(shebang, shebang).split("|")
     parts = (step.strip().partition(" ") for step in steps)
     return tuple((name, arguments.strip()) for name, _, arguments in parts)
 
 
-def _is_static(source: str) -> bool:
-    own_rules = source.startswith(("#!", "#jinja2:"))
-    return is_plain(source) and not own_rules and not documents.has_tags(source)
+@functools.lru_cache(maxsize=256)
+def _program(source: str, file: str) -> CodeType:
+    return compile(source, file, "exec", dont_inherit=True)
 
 
 def _text(data: Any) -> str:

@@ -1,6 +1,7 @@
 """`yamlet` as one of Salt's renderers: in states, in ordinary pillar, anywhere but in tower."""
 
-import contextvars
+from __future__ import annotations
+
 import io
 import os
 from collections import OrderedDict
@@ -14,8 +15,6 @@ from saltern.pillar.tower import renderers
 from saltern.pillar.tracing.trace import Key
 from saltern.pillar.yaml.line_parser import Tag
 
-_including: contextvars.ContextVar[tuple[str, ...]] = contextvars.ContextVar("chain", default=())
-
 
 def yamlet(source: str, path: str | None, loader: Any, context: dict[str, Any] | None) -> Any:
     """Parse the YAML, rendering each `!include` with Salt's renderers."""
@@ -28,17 +27,12 @@ def yamlet(source: str, path: str | None, loader: Any, context: dict[str, Any] |
             raise error.at(path) from None
         if tag.name == "!read":
             return files.read_bytes(file)
-        chain = (*_including.get(), file)
-        if len(chain) > limits.INCLUDE_DEPTH:
+        depth = (context or {}).get("_include_depth", 0) + 1
+        if depth > limits.INCLUDE_DEPTH:
             raise PillarError(f"!include of {name} is circular, or nested too deeply", path)
-        variables = {**(context or {}), **added, "tmplpath": file, "tmpldir": os.path.dirname(file)}
-        token = _including.set(chain)
-        try:
-            data = salt.template.compile_template(
-                file, loader, default, None, None, context=variables
-            )
-        finally:
-            _including.reset(token)
+        place = {"tmplpath": file, "tmpldir": os.path.dirname(file), "_include_depth": depth}
+        variables = {**(context or {}), **added, **place}
+        data = salt.template.compile_template(file, loader, default, None, None, context=variables)
         return data.read() if isinstance(data, io.IOBase) else data
 
     return _ordered(renderers.yamlet(source, path, evaluate))

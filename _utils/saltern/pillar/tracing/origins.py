@@ -7,19 +7,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from saltern.pillar.errors import key_name
-from saltern.pillar.tracing.layers import MARKER, MERGE_FIRST, MERGE_LAST, OVERWRITE, REMOVE, Origin
+from saltern.pillar.layers import MARKER, MERGE_FIRST, MERGE_LAST, OVERWRITE, REMOVE, Origin
 from saltern.pillar.tracing.trace import ABSENT, Action, Key, Quirk, Touch, Trace
 from saltern.pillar.yaml import parsing
 
 
 @contextlib.contextmanager
 def watching(
-    trace: Trace, dialect: str, target: dict[Any, Any], layer: dict[Any, Any], origin: Origin
+    trace: Trace | None, dialect: str, target: dict[Any, Any], layer: Any, origin: Origin
 ) -> Iterator[None]:
     """Record what the block does when it merges the layer into the target."""
-    watcher = _Watcher(trace, dialect, origin)
-    watcher.quirks(target, layer, (), MERGE_LAST)
-    if not trace.keys:
+    if trace:
+        watcher = _Watcher(trace, dialect, origin)
+        watcher.quirks(target, layer, (), MERGE_LAST)
+    if not (trace and trace.keys):
         yield
         return
     written = parsing.copy(layer)

@@ -1,5 +1,7 @@
 """Where each value came from. Dialects record here only while `tracing` is on."""
 
+from __future__ import annotations
+
 import contextlib
 import contextvars
 from collections.abc import Iterator
@@ -33,7 +35,7 @@ class Load:
     why: str
     detail: str = ""
     line: int | None = None
-    children: "list[Load]" = field(default_factory=list)
+    children: list[Load] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Salt's YAML dialect, for tower and stack. Each call returns data that the caller owns."""
 
+from __future__ import annotations
+
 import marshal
 import re
 from typing import Any
@@ -7,15 +9,12 @@ from typing import Any
 import yaml
 from salt.utils.yaml import SaltYamlSafeLoader
 
-from saltern.pillar.errors import PillarError
 from saltern.pillar.sources import limits
 from saltern.pillar.sources.cache import Cache
 from saltern.pillar.yaml import line_parser, parsing
 from saltern.pillar.yaml.line_parser import TAGS, NotSimpleError, Tag
 
 _DOCUMENT_START = re.compile(r"\A((?:(?:#.*)?\n)*)--- *$", re.MULTILINE)
-_TOP_LEVEL_KEY = re.compile(r"\n(?=[A-Za-z])")
-_PREAMBLE = re.compile(r"(?:(?:#[ -~]*)?\n)*(?:--- *\n*|#[ -~]*)?")
 
 # Unmarshalling is the quickest way to a deep copy, and the bytes are small and cannot be changed.
 _parsed: Cache[bytes] = Cache(20)
@@ -47,44 +46,17 @@ def parse(text: str, path: str | None, *, rendered: bool = False) -> Any:
     frozen = _parsed.get(text)
     if frozen is not None:
         return marshal.loads(frozen)
-    data, costly = _parse_by_keys(text) if rendered else None, False
-    if data is None:
-        try:
-            if has_tags(text):
-                raise NotSimpleError
-            data = _parse_simple(text)
-        except NotSimpleError:
-            data, costly = parsing.copy(parsing.load(text, path, SaltYamlSafeLoader)), True
+    try:
+        if has_tags(text):
+            raise NotSimpleError
+        data, costly = _parse_simple(text), False
+    except NotSimpleError:
+        data, costly = parsing.copy(parsing.load(text, path, SaltYamlSafeLoader)), True
     if rendered and not costly and not _rendered_once.get(hash(text)):
         _rendered_once.put(hash(text), True, 0)
     else:
         frozen = marshal.dumps(data)
         _parsed.put(text, frozen, len(text) + len(frozen))
-    return data
-
-
-def _parse_by_keys(text: str) -> dict[Any, Any] | None:
-    """Parse each top-level key apart, so that those which all minions share are parsed once.
-
-    Return None where that would not pay, or might not mean the same.
-    """
-    blocks = _TOP_LEVEL_KEY.split(text)
-    if len(blocks) < 2 or not 200 * len(blocks) < len(text) < limits.VALUES:
-        return None
-    if not blocks[0][:1].isalpha() and not _PREAMBLE.fullmatch(blocks.pop(0)):
-        return None
-    # Aliases reach from block to block, and are counted against the limits as a whole.
-    if "\n..." in text or "\n<<" in text or ("&" in text and "*" in text):
-        return None
-    data: dict[Any, Any] = {}
-    for number, block in enumerate(blocks, 1):
-        try:
-            part = parse(block if number == len(blocks) else f"{block}\n", None, rendered=True)
-        except PillarError:
-            return None
-        if not (isinstance(part, dict) and data.keys().isdisjoint(part)):
-            return None
-        data.update(part)
     return data
 
 

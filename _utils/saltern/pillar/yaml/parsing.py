@@ -1,5 +1,7 @@
 """YAML within the limits, with errors that quote nothing, for a loader of any dialect."""
 
+from __future__ import annotations
+
 import contextlib
 import re
 from collections.abc import Callable, Iterator

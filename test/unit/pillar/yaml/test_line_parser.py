@@ -77,8 +77,8 @@ def test_results_share_nothing():
         data["b"][0].append(0)
 
 
-def test_rendered_texts_read_the_same_in_blocks(rounds=1500):
-    chance, split = random.Random(2), 0
+def test_rendered_texts_read_as_salt_reads_them(rounds=1500):
+    chance = random.Random(2)
     for _ in range(rounds):
         long = f"long: {'x' * 2000}\n"
         parts = [random_text(chance) + "\n", long, f"z:\n  {random_line(chance, 0)}\n"]
@@ -86,5 +86,3 @@ def test_rendered_texts_read_the_same_in_blocks(rounds=1500):
         text = text[: chance.choice([None, -1])]
         expected = outcome(salt.utils.yaml.safe_load, text)
         assert outcome(lambda t: documents.parse(t, None, rendered=True), text) == expected, text
-        split += documents._parse_by_keys(text) is not None
-    assert split > rounds / 30

@@ -4,10 +4,10 @@ Salt merges what an external pillar returns over what it was given, so a return 
 delete. And a masterless Salt 3008 starts each compile from the previous compile's final pillar.
 """
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
+from saltern.compat.ext_pillar import compile_is_visible, running_compile
 from saltern.pillar.request import Request
 
 
@@ -19,13 +19,8 @@ def forget_previous_compile(request: Request) -> dict[str, Any]:
     """
     if not request.opts.get("pillar") or "saltern.forgot" in request.context:
         return {}
-    variables = _salts_compile()
-    if "pillar" not in variables or variables["self"].opts.get("ext_pillar_first"):
-        return {}
-    compiler, from_roots = variables["self"], variables["pillar"]
-    previous = compiler.opts.get("pillar") or {}
-    leftovers = {key: value for key, value in previous.items() if key not in from_roots}
-    if request.pillar is not getattr(compiler, "pillar_data", None):
+    leftovers, kept = running_compile()
+    if request.pillar is not kept:
         return leftovers
     for key in leftovers:
         request.pillar.pop(key, None)
@@ -46,12 +41,12 @@ def drop_repeats(result: dict[Any, Any], incoming: Any, leftovers: Mapping[Any, 
 def make_room(request: Request, result: Mapping[Any, Any]) -> None:
     """Change the incoming data so that merging the result over it gives exactly the result."""
     removed = [key for key in request.pillar if key not in result]
-    _prune(request.pillar, result)
     if removed:
-        # Salt 3008 also keeps the top-level keys of pillar_roots apart, and puts them back.
-        kept = getattr(_salts_compile().get("self"), "pillar_data", {})
+        compile_is_visible.require()
+        kept = running_compile().kept
         for key in removed:
             kept.pop(key, None)
+    _prune(request.pillar, result)
 
 
 def _prune(incoming: dict[Any, Any], result: Mapping[Any, Any]) -> None:
@@ -65,16 +60,3 @@ def _prune(incoming: dict[Any, Any], result: Mapping[Any, Any]) -> None:
                 _prune(incoming[key], result[key])
             else:
                 incoming[key] = result[key]
-
-
-def _salts_compile() -> Mapping[str, Any]:
-    """The variables of the `Pillar.compile_pillar` that called us. Salt passes on neither."""
-    frame: Any = sys._getframe()
-    while frame:
-        if (
-            frame.f_code.co_name == "compile_pillar"
-            and frame.f_globals["__name__"] == "salt.pillar"
-        ):
-            return frame.f_locals
-        frame = frame.f_back
-    return {}

@@ -1,18 +1,14 @@
 """What tower's and stack's merges have in common."""
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from saltern.errors import suggestion
 from saltern.pillar.errors import PillarError, key_name
 from saltern.pillar.jinja import source_lines
-from saltern.pillar.request import Request
 from saltern.pillar.tracing.trace import Key
-
-if TYPE_CHECKING:
-    from saltern.pillar.references import References
+from saltern.pillar.yaml import documents
 
 MARKER = "__"
 MERGE_LAST, MERGE_FIRST, REMOVE, OVERWRITE = "merge-last", "merge-first", "remove", "overwrite"
@@ -28,32 +24,19 @@ class Origin:
     yaml: str | None = None
     prefix: Key = ()
 
+    def parse(self, parser: Callable[..., Any] = documents.parse, *, rendered: bool) -> Any:
+        """Parse `yaml`. A fault is placed on the line of `source` that it came from."""
+        try:
+            return parser(self.yaml, None, rendered=rendered)
+        except PillarError as error:
+            line = source_lines.of_line(self.source, self.yaml or "", error.line)
+            raise error.at(self.file, line) from None
+
     def line(self, key: Key = ()) -> int | None:
         return source_lines.of_key(self.source, self.yaml, (*self.prefix, *key))
 
     def error(self, cause: str, key: Key = ()) -> PillarError:
         return PillarError(cause, self.file, self.line(key))
-
-
-def references_of(request: Request) -> "References | None":
-    """The references of one compile, if they are on."""
-    if not request.references:
-        return None
-    # Imports are most of a first compile's time, so load only what it needs.
-    from saltern.pillar.references import References
-
-    return References(request.pillar, request.grains, request.minion_id)
-
-
-def watching(
-    request: Request, dialect: str, target: dict[Any, Any], layer: dict[Any, Any], origin: Origin
-) -> contextlib.AbstractContextManager[None]:
-    """A block in which the layer is merged into the target, under the eyes of the trace if any."""
-    if not request.trace:
-        return contextlib.nullcontext()
-    from saltern.pillar.tracing import origins
-
-    return origins.watching(request.trace, dialect, target, layer, origin)
 
 
 def merge_unmarked(target: dict[Any, Any], layer: dict[Any, Any]) -> None:
@@ -70,22 +53,17 @@ def merge_unmarked(target: dict[Any, Any], layer: dict[Any, Any]) -> None:
         target[key] = new
 
 
-def check_strategies(
-    data: Any, error: Callable[[str, Key], PillarError], *, in_lists: bool, key: Key = ()
-) -> None:
+def check_strategies(data: Any, origin: Origin, *, in_lists: bool, key: Key = ()) -> None:
     """Refuse an unknown strategy, even where it has nothing to act on for this minion."""
-    if isinstance(data, dict):
-        _check(data, key, (*key, MARKER), error)
-        children: Any = data.items()
-    elif data and isinstance(data, list):
-        if isinstance(data[0], dict):
-            _check(data[0], key, (*key, 0), error)
-        children = enumerate(data) if in_lists else ()
-    else:
+    is_list = isinstance(data, list)
+    marked = data[0] if is_list and data else data
+    if isinstance(marked, dict) and marked.get(MARKER, MERGE_LAST) not in STRATEGIES:
+        raise origin.error(unknown_strategy(marked[MARKER], key), (*key, 0 if is_list else MARKER))
+    if is_list and not in_lists:
         return
-    for name, child in children:
+    for name, child in enumerate(data) if is_list else data.items():
         if isinstance(child, (dict, list)):
-            check_strategies(child, error, in_lists=in_lists, key=(*key, name))
+            check_strategies(child, origin, in_lists=in_lists, key=(*key, name))
 
 
 def unknown_strategy(name: object, key: Key = ()) -> str:
@@ -94,10 +72,3 @@ def unknown_strategy(name: object, key: Key = ()) -> str:
         f"unknown merge strategy {shown} for {key_name(key) or 'the top level'}; the valid names "
         f"are {', '.join(STRATEGIES)}.{suggestion(shown, STRATEGIES)}"
     )
-
-
-def _check(
-    mapping: dict[Any, Any], key: Key, place: Key, error: Callable[[str, Key], PillarError]
-) -> None:
-    if mapping.get(MARKER, MERGE_LAST) not in STRATEGIES:
-        raise error(unknown_strategy(mapping[MARKER], key), place)
