@@ -1,12 +1,16 @@
 """Refresh and status, as the runner, the engine and the state all call them.
 
-This is where the deployment meets the other areas.
+The other areas lean on Salt, so each is imported where it is used. One that does not import then
+costs only its own part, and the master can still deploy the fix.
 """
 
+import contextlib
 import dataclasses
 import functools
+import hashlib
+import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,28 +19,25 @@ import salt.utils.data
 
 from saltern.common import config_files, disk
 from saltern.common.options import option
-from saltern.compat import minions, probes
 from saltern.deploy import code, exposure, webhook
 from saltern.deploy import refresh as deploy
 from saltern.deploy import status as health
 from saltern.deploy.ledger import Ledger
-from saltern.deploy.site import Site
-from saltern.errors import SalternError
-from saltern.identities.master.keys import Keys
-from saltern.pillar import reclass
-from saltern.review import gate
+from saltern.deploy.site import BASE, Site
 
 
 def refresh(opts: Mapping[str, Any], *, force: bool = False, test: bool = False) -> dict[str, Any]:
     """Make the environments follow the remote. Return what happened, leaving out what did not."""
-    site = Site.of(opts)
-    try:
-        with deploy.exclusively(site):
-            report = deploy.preview(opts) if test else deploy.refresh(opts, _hooks(opts, force))
-    except (SalternError, OSError) as error:
-        report = deploy.Report(error=str(error))
+    hooks = deploy.Hooks(
+        gate=functools.partial(_gate, opts) if option(opts, "gate", True) and not force else None,
+        minions_digest=functools.cache(lambda: _minions_digest(opts)),
+        states_feed_pillar=functools.cache(lambda: bool(_exposed(opts))),
+        after_switch=lambda: _write_nodegroups(opts),
+    )
+    report = deploy.refresh(opts, hooks, test=test)
     facts = {key: value for key, value in dataclasses.asdict(report).items() if value}
-    return {"result": not report.failed, "changes": {}, **facts}
+    # A broken side branch is its author's problem; it does not fail everyone's refresh.
+    return {"result": not report.error and BASE not in report.refused, "changes": {}, **facts}
 
 
 def refresh_as_master(conf_file: str, force: bool, test: bool) -> dict[str, Any]:
@@ -53,13 +54,23 @@ def status(opts: Mapping[str, Any]) -> dict[str, Any]:
     """Each environment, the branches that have none, and whatever is unhealthy."""
     site = Site.of(opts)
     ledger = Ledger.load(site)
-    problems = [*health.problems(opts, site, ledger), *_exposed(opts), *probes.failures()]
+    problems, identities = _exposed(opts), {}
+    with _telling(problems.append, "the deployment cannot be checked"):
+        problems += health.problems(opts, site, ledger)
+    with _telling(problems.append, "Salt cannot be probed"):
+        from saltern.compat import probes
+
+        problems += probes.failures()
+    with _telling(problems.append, "the identities cannot be counted"):
+        from saltern.identities.master.keys import Keys
+
+        identities = {parent: len(ids) for parent, ids in Keys(opts).owned().items()}
     return {
         "healthy": not problems,
         "problems": problems,
         "environments": health.environments(site, ledger),
         "skipped": ledger.skipped,
-        "identities": {parent: len(ids) for parent, ids in Keys(opts).owned().items()},
+        "identities": identities,
         "last_fetch": ledger.fetched and f"{health.age(ledger.fetched)} ago",
     }
 
@@ -68,8 +79,11 @@ def attend(opts: Mapping[str, Any]) -> None:
     """For as long as the master runs: say which code it runs, and refresh on each webhook call."""
     site, pushed = Site.of(opts), threading.Event()
     with code.marked_running(site, opts):
-        # With the last trusted parent goes the engine that would revoke its identities.
-        Keys(opts).prune()
+        with _telling(logging.getLogger(__name__).error, "identities cannot be revoked"):
+            from saltern.identities.master.keys import Keys
+
+            # With the last trusted parent goes the engine that would revoke its identities.
+            Keys(opts).prune()
         if config := option(opts, "webhook"):
             webhook.listen(config, pushed.set)
         # The refresh that asked for this restart left the minions' pillar to be refreshed after it.
@@ -80,30 +94,52 @@ def attend(opts: Mapping[str, Any]) -> None:
             refresh(opts)
 
 
-def _hooks(opts: Mapping[str, Any], force: bool) -> deploy.Hooks:
-    is_gated = option(opts, "gate", True) and not force
-    return deploy.Hooks(
-        gate=functools.partial(gate.objection, opts) if is_gated else None,
-        states_feed_pillar=functools.cache(lambda: bool(_exposed(opts))),
-        after_switch=lambda: _write_nodegroups(opts),
-    )
+@contextlib.contextmanager
+def _telling(tell: Callable[[str], object], consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        tell(f"{consequence}: {error}")
+
+
+def _gate(opts: Mapping[str, Any], env: str, current: Path, candidate: Path) -> str | None:
+    try:
+        from saltern.review import gate
+
+        return gate.objection(opts, env, current, candidate)
+    except Exception as error:
+        return f"the deploy gate cannot run: {error}. To pass it: saltern.refresh force=True"
+
+
+def _minions_digest(opts: Mapping[str, Any]) -> str:
+    with contextlib.suppress(Exception):
+        from saltern.compat import minions
+
+        return hashlib.sha256("\n".join(minions.accepted(opts)).encode()).hexdigest()
+    return ""
 
 
 def _write_nodegroups(opts: Mapping[str, Any]) -> None:
     """Offer reclass's classes as nodegroups. `salt -N` reads the config on every call."""
     file = Site.of(opts).config / "nodegroups.conf"
-    if groups := reclass.nodegroups(opts, minions.accepted(opts)):
-        # Salt lets an included file replace these, and the administrator's own must win.
-        for source in config_files.files_of(Path(opts["conf_file"]).parent, "master"):
-            own = config_files.read_file(source).get("nodegroups") or {}
-            groups |= salt.utils.data.repack_dictlist(own) if isinstance(own, list) else own
-        disk.write_if_changed(file, config_files.render({"nodegroups": groups}), 0o644)
-    else:
-        file.unlink(missing_ok=True)
+    if "reclass" in code.sources(opts, "ext_pillar") + code.sources(opts, "master_tops"):
+        from saltern.compat import minions
+        from saltern.pillar import reclass
+
+        if groups := reclass.nodegroups(opts, minions.accepted(opts)):
+            # Salt lets an included file replace these, and the administrator's own must win.
+            for source in config_files.files_of(Path(opts["conf_file"]).parent, "master"):
+                own = config_files.read_file(source).get("nodegroups") or {}
+                groups |= salt.utils.data.repack_dictlist(own) if isinstance(own, list) else own
+            disk.write_if_changed(file, config_files.render({"nodegroups": groups}), 0o644)
+            return
+    file.unlink(missing_ok=True)
 
 
 def _exposed(opts: Mapping[str, Any]) -> list[str]:
     try:
-        return exposure.exposed(opts, map(Path, reclass.folders(opts)))
-    except SalternError as error:
-        return [str(error), *exposure.exposed(opts)]
+        from saltern.pillar import reclass
+
+        return exposure.exposed(opts, reclass.folders(opts))
+    except Exception as error:
+        return [f"reclass's folders are unknown: {error}", *exposure.exposed(opts)]

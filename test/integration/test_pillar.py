@@ -4,50 +4,38 @@ import json
 
 import pytest
 
-from saltern.common import disk
 from support import REPO, write_tree
 from support.estate import Estate
-from support.pillar import OURS
+from support.sandbox import UNMASK
+
+STACK = {"pillar/stack.cfg": "s", "pillar/s": "seen: {{ pillar.v }}"}
 
 
-def deploy(estate, branch, commit, data):
-    tree = {"tower.sls": "base: [a]", "a.sls": data, "stack.cfg": "s", "s": "seen: {{ pillar.v }}"}
-    disk.point(estate.root / "envs" / branch, write_tree(estate.root / commit, tree))
+def test_a_new_branch_needs_no_restart(layered):
+    master = layered.pid("salt-master")
+    layered.deploy("main", STACK | {"pillar/site/salt.sls": "v: ${n}\nn: 1"})
+    pillar = layered.salt("pillar.items", *UNMASK)
+    assert [pillar[key] for key in ("v", "n", "seen")] == [1, 1, 1]
+    layered.deploy("feature/x", {"pillar/site/salt.sls": "v: 2"})
+    pillar = layered.salt("pillar.items", "pillarenv=feature/x", *UNMASK)
+    assert [pillar.get(key) for key in ("v", "n", "seen")] == [2, None, 2]
+    assert layered.pid("salt-master") == master
 
 
-@pytest.fixture(scope="module")
+def test_states_refuse_to_run_on_a_broken_pillar(layered):
+    layered.deploy("broken", {"pillar/site/salt.sls": "password: swordfish\nv: ["})
+    answer = str(layered.salt("state.apply", "salt.minion", "pillarenv=broken"))
+    assert "Pillar failed to render" in answer
+    assert "salt.sls:2: invalid YAML" in answer
+    logs = [path.read_text() for path in (layered.root / "log").glob("*master*")]
+    assert "invalid YAML" in "".join(logs)
+    assert "swordfish" not in answer + "".join(logs)
+
+
+@pytest.fixture
 def estate():
     with Estate() as estate:
-        master = json.loads((estate.root / "master/master").read_text())
-        tree = estate.root / "envs/__env__"
-        options = {
-            "ext_pillar": [{"tower": f"{tree}/tower.sls"}, {"stack": f"{tree}/stack.cfg"}],
-            "pillar_roots": {"__env__": [str(estate.pillar)]},
-            "saltern.references": True,
-        }
-        estate.configure("master", "master", master | OURS | options)
-        deploy(estate, "base", "one", "v: ${n}\nn: 1")
-        write_tree(
-            estate.states, {"ok.sls": "# platforms: [any]\nok: test.succeed_without_changes"}
-        )
-        estate.start_master()
-        estate.start_minion("web1")
         yield estate
-
-
-def test_a_new_branch_needs_no_restart(estate):
-    assert estate.salt("web1", "pillar.items", "unmask=True")["web1"] == {"v": 1, "n": 1, "seen": 1}
-    deploy(estate, "feature/x", "two", "v: 2")
-    pillar = estate.salt("web1", "pillar.items", "unmask=True", "pillarenv=feature/x")
-    assert pillar["web1"] == {"v": 2, "seen": 2}
-
-
-def test_states_refuse_to_run_on_a_broken_pillar(estate):
-    deploy(estate, "broken", "three", "password: hunter2\nv: [")
-    answer = str(estate.salt("web1", "state.apply", "ok", "pillarenv=broken")["web1"])
-    assert "Pillar failed to render" in answer
-    assert "a.sls:2: invalid YAML" in answer
-    assert "hunter2" not in answer + estate.log("master")
 
 
 def test_masterless_compiles_repeat(estate):

@@ -6,23 +6,23 @@ import pytest
 import salt.config
 import salt.utils.event
 
-from support import eventually, manual
+from support import manual
 from support.repository import git
 from support.review import saltern
-from support.sandbox import UNMASK, Sandbox
+from support.sandbox import UNMASK
 
 
 @pytest.fixture(scope="module")
-def sandbox(tmp_path_factory):
+def sandbox(shared_sandbox):
     """feature/x is behind base, which has gained a key since."""
-    with Sandbox(tmp_path_factory.mktemp("review")) as sandbox:
-        host_file = manual.examples("docs/review.md", "Try it")[0]
-        sandbox.author.push("feature/x", {"pillar/site/salt.sls": host_file})
-        common = (sandbox.author.folder / "pillar/site/common.sls").read_text()
-        later = f"{common}later: {{{{ grains.saltversion | json }}}}\n"
-        sandbox.author.push("main", {"pillar/site/common.sls": later})
-        eventually(lambda: sandbox.runner("saltern.refresh")["result"])
-        yield sandbox
+    sandbox = shared_sandbox
+    sandbox.start_over()
+    host_file = manual.examples("docs/review.md", "Try it")[0]
+    sandbox.author.push("feature/x", {"pillar/site/salt.sls": host_file})
+    common = (sandbox.author.folder / "pillar/site/common.sls").read_text()
+    later = f"{common}later: {{{{ grains.saltversion | json }}}}\n"
+    sandbox.deploy("main", {"pillar/site/common.sls": later})
+    return sandbox
 
 
 def served(sandbox, *args):
@@ -62,7 +62,7 @@ def test_an_export_lets_a_clone_answer_as_the_master_does(sandbox):
 
 
 def test_the_gate_keeps_the_last_good_commit_and_fires_an_event(sandbox):
-    opts = salt.config.master_config(str(sandbox.root / "etc" / "master"))
+    opts = sandbox.opts
     with salt.utils.event.get_master_event(opts, opts["sock_dir"], listen=True) as bus:
         sandbox.author.push("main", {"pillar/site/salt.sls": "password: [s3cret"})
         reason = sandbox.runner("saltern.refresh")["refused"]["base"]

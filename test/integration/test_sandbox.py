@@ -16,7 +16,7 @@ from support import eventually
 from support.estate import free_port
 from support.manual import examples
 from support.repository import git
-from support.sandbox import UNMASK, Sandbox
+from support.sandbox import UNMASK
 
 SAYS = """
     # platforms: [any]
@@ -27,10 +27,9 @@ SAYS = """
 
 
 @pytest.fixture(scope="module")
-def sandbox(tmp_path_factory):
-    # A space, and too long for a socket's path.
-    with Sandbox(tmp_path_factory.mktemp("a folder with a rather long name")) as sandbox:
-        yield sandbox
+def sandbox(shared_sandbox):
+    shared_sandbox.start_over()
+    return shared_sandbox
 
 
 def fresh_pillar(sandbox, key, *args):
@@ -60,6 +59,7 @@ def test_no_option_names_a_folder_of_the_machines_own_salt(sandbox, daemon):
     assert [key for key, value in used.items() if re.search(r"'/(var|etc)/", repr(value))] == []
 
 
+@pytest.mark.one_salt
 def test_readme_tour(sandbox):
     shown = examples("README.md", "Try it")[1]
     for command, output in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", shown, re.MULTILINE):
@@ -77,6 +77,7 @@ def test_readme_tour(sandbox):
             assert done.stdout.split() == output.split()
 
 
+@pytest.mark.one_salt
 def test_exec_passes_on_output_and_exit_code(sandbox):
     done = sandbox.run("sh", "-c", "echo out; echo err >&2; exit 7")
     assert (done.stdout, done.stderr, done.returncode) == ("out\n", "err\n", 7)
@@ -106,6 +107,7 @@ def test_branch_is_served_and_never_leaks(sandbox):
     assert sandbox.pid("salt-master") == master
 
 
+@pytest.mark.one_salt
 def test_the_manuals_first_branch(sandbox):
     git(sandbox.author.folder, "branch", "--force", "feature/z", "origin/main")
     script = examples("docs/branches.md", "Branches")[0].replace("feature/x", "feature/z")
@@ -114,8 +116,7 @@ def test_the_manuals_first_branch(sandbox):
 
 
 def test_minion_downloads_neither_pillar_nor_git(sandbox):
-    sandbox.author.push("secrets", {"pillar/states/secret.sls": "password: hunter2"})
-    sandbox.runner("saltern.refresh")
+    sandbox.deploy("secrets", {"pillar/states/secret.sls": "password: hunter2"})
     wanted = [
         "salt://top.sls",
         "salt://pillar/top.sls",
@@ -130,8 +131,7 @@ def test_minion_downloads_neither_pillar_nor_git(sandbox):
 
 
 def test_deleted_branch_is_an_error_not_an_empty_pillar(sandbox):
-    sandbox.author.push("gone")
-    sandbox.runner("saltern.refresh")
+    sandbox.deploy("gone")
     sandbox.author.delete("gone")
     changed(sandbox.salt("state.apply", "salt.refresh_repo"))
     assert not (sandbox.envs / "gone").exists()
@@ -182,11 +182,9 @@ def test_new_options_return_first_then_restart_and_both_triggers_work(sandbox):
     assert changed(run).keys() == dry.keys()
     assert changed(run)["salt_master_config"] == {"options": ["saltern.webhook", "schedule"]}
     assert "hunter2" not in json.dumps(run)
-    eventually(lambda: restarted(sandbox, "salt-master", before[0]))
-    eventually(lambda: restarted(sandbox, "salt-minion", before[1]))
-    eventually(
-        lambda: sandbox.run("salt", "salt", "config.get", "answer").stdout.split()[1:] == ["42"]
-    )
+    eventually(lambda: sandbox.restarted("salt-master", before[0]))
+    eventually(lambda: sandbox.restarted("salt-minion", before[1]))
+    assert sandbox.salt("config.get", "answer") == 42
     assert changed(sandbox.salt("state.apply", "salt.master")) == {}
 
     sandbox.author.push("by-webhook")
@@ -207,13 +205,6 @@ def test_new_options_return_first_then_restart_and_both_triggers_work(sandbox):
     sandbox.author.push("by-hook")
     hook.unlink()
     assert (sandbox.envs / "by-hook").exists()
-
-
-def restarted(sandbox, daemon, old):
-    try:
-        return sandbox.pid(daemon) != old
-    except FileNotFoundError:
-        return False
 
 
 def release(number):
@@ -245,7 +236,8 @@ def test_new_code_runs_whole_on_master_and_minion(sandbox):
     sandbox.salt("schedule.add", "probe", "function=probe.get", "days=1", "persist=False")
     assert sandbox.salt("probe.get") == {"probe": [1, 1]}
 
-    sandbox.author.push("main", release(2))
+    commit = sandbox.author.push("main", release(2))
+    eventually(lambda: (sandbox.envs / "base").readlink().name == commit, 300, 0.05)
     seen = []
     eventually(lambda: seen.append(probe_across_restarts(sandbox)) or seen[-1] == [2, 2], 300, 2)
     assert all(answer in ([1, 1], [2, 2], "no answer") for answer in seen), seen
@@ -254,6 +246,7 @@ def test_new_code_runs_whole_on_master_and_minion(sandbox):
     assert sandbox.runner("saltern.status")["problems"] == []
 
 
+@pytest.mark.one_salt
 def test_down_leaves_no_process_and_up_resumes(sandbox):
     groups = [str(sandbox.pid(name)) for name in ("supervisor", "salt-master", "salt-minion")]
     assert sandbox.saltern("sandbox", "down").returncode == 0

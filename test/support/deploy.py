@@ -1,14 +1,21 @@
-"""A remote and a master's options, for refreshes without daemons."""
+"""Sites to deploy to: one without daemons, and a sandbox that many tests share."""
 
 import getpass
 import json
+import shutil
 
+import pytest
+import salt.client
 import salt.config
+import salt.utils.args
 
 from saltern import master
 from saltern.deploy.site import Site
+from saltern.sandbox import folder, supervisor
+from support import eventually
 from support.estate import free_port
 from support.repository import Author, git, snapshot
+from support.sandbox import Sandbox
 
 
 def make_remote(root):
@@ -22,7 +29,7 @@ class Deployment:
         self.root, self.origin, self.envs = root, root / "origin.git", root / "envs"
         self.site = Site(self.envs)
         self.author = Author(self.origin, root / "author")
-        config = {
+        self.config = {
             "root_dir": str(root),
             "user": getpass.getuser(),
             "interface": "127.0.0.1",
@@ -34,11 +41,84 @@ class Deployment:
             "saltern.remote": str(self.origin),
             "saltern.gate": False,
         }
-        (root / "master").write_text(json.dumps(config))
-        self.opts = salt.config.master_config(str(root / "master"))
+        self.configure()
+
+    def configure(self, **options):
+        self.config |= options
+        (self.root / "master").write_text(json.dumps(self.config))
+        self.opts = salt.config.master_config(str(self.root / "master"))
 
     def refresh(self, **flags):
         return master.refresh(self.opts, **flags)
 
     def status(self):
         return master.status(self.opts)
+
+
+class SharedSandbox(Sandbox):
+    """Jobs are published from this process, since starting `salt` costs more than most jobs."""
+
+    def __enter__(self):
+        super().__enter__()
+        self.first = git(self.author.folder, "rev-parse", "HEAD")
+        self.opts = salt.config.master_config(str(self.root / "etc/master"))
+        return self
+
+    def salt(self, function, *args, target="salt"):
+        with self.undisturbed(), salt.client.LocalClient(mopts=self.opts) as client:
+            parsed = salt.utils.args.parse_input(args)
+            return client.cmd(target, function, parsed, timeout=60)[target]
+
+    def undisturbed(self):
+        return supervisor.undisturbed(folder.Sandbox(self.root))
+
+    def deploy(self, branch, files=None, **where):
+        self.author.push(branch, files, **where)
+        report = self.runner("saltern.refresh")
+        assert report["result"] and branch not in report.get("refused", {}), report
+
+    def settings(self):
+        return [path.read_text() for path in sorted((self.envs / "base/pillar/salt").iterdir())]
+
+    def start_over(self, files=None):
+        """Leave only main, as it first was but for these files, with its settings in force."""
+        if not files and git(self.root / "origin.git", "rev-list", "--all") == self.first:
+            return
+        for branch in git(self.root / "origin.git", "branch", "--format=%(refname:short)").split():
+            if branch != "main":
+                self.author.delete(branch)
+        before = self.settings()
+        # Added modules stay, since the settings in force may name them.
+        added = git(
+            self.author.folder, "diff", "--name-only", self.first, "origin/main", "--", "_*"
+        )
+        modules = {name: (self.envs / "base" / name).read_bytes() for name in added.split()}
+        self.author.push("main", modules | (files or {}), start=self.first)
+        report = self.runner("saltern.refresh", "force=True")
+        assert report["result"], report
+        if self.settings() != before:
+            master = self.pid("salt-master")
+            run = self.salt("state.apply")
+            assert all(state["result"] for state in run.values()), run
+            eventually(lambda: self.restarted("salt-master", master))
+
+    def restarted(self, daemon, old):
+        with self.undisturbed():
+            return self.pid(daemon) != old
+
+
+@pytest.fixture(scope="session")
+def deployed_once(tmp_path_factory):
+    root = tmp_path_factory.mktemp("deployed")
+    make_remote(root)
+    report = Deployment(root).refresh()
+    assert report["result"], report
+    return root
+
+
+@pytest.fixture
+def deployment(deployed_once, tmp_path):
+    """A site on which base is deployed."""
+    for name in ("origin.git", "envs"):
+        shutil.copytree(deployed_once / name, tmp_path / name, symlinks=True)
+    return Deployment(tmp_path)

@@ -13,25 +13,21 @@ _PART = r"\w[\w.+@-]*"
 _NAME = re.compile(rf"{_PART}(/{_PART})*")
 
 
-def is_valid(name: object) -> bool:
-    """Whether the name stays plain text in a path, a `salt://` URL and a top file."""
+def objection(name: str) -> str | None:
+    """Why the name would not stay plain text in a path, a `salt://` URL and a top file."""
+    if _NAME.fullmatch(name) and PLACEHOLDER not in name and len(name.encode()) <= MAX_LENGTH:
+        return None
     return (
-        isinstance(name, str)
-        and len(name.encode(errors="replace")) <= MAX_LENGTH
-        and PLACEHOLDER not in name
-        and _NAME.fullmatch(name) is not None
+        f"{name[:MAX_LENGTH]!r} cannot be an environment: use up to {MAX_LENGTH} letters, "
+        "digits and '_.+@-/', and start each part with a letter, a digit or '_'"
     )
 
 
 def validate(name: object) -> str:
     """Return the name as text, or refuse it. Salt's command line turns `2024` into a number."""
-    text = str(name)
-    if not is_valid(text):
-        raise SalternError(
-            f"{text[:MAX_LENGTH]!r} cannot be an environment: use up to {MAX_LENGTH} letters, "
-            "digits and '_.+@-/', and start each part with a letter, a digit or '_'"
-        )
-    return text
+    if reason := objection(str(name)):
+        raise SalternError(reason)
+    return str(name)
 
 
 def of_pillar(opts: Mapping[str, Any]) -> str:

@@ -4,19 +4,20 @@ import contextlib
 import os
 import re
 import shlex
-import shutil
 import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from saltern.errors import SalternError
 
 TIMEOUT = 300
 LINK, SUBMODULE = "120000", "160000"
+HEADS, TAGS = "refs/heads/", "refs/tags/"
 
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
 # A git hook hands these down, and they would point our commands at the hook's repository.
@@ -52,8 +53,7 @@ class Remote:
         return _LOGIN_IN_URL.sub("", self.url)
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One file of a commit."""
 
     mode: str
@@ -109,10 +109,13 @@ class Repository:
     def git(self, *args: str | Path, env: Mapping[str, str] | None = None) -> str:
         return run("--git-dir", self.git_dir, *args, env=env)
 
+    def refs(self, *kinds: str) -> dict[str, str]:
+        """What each ref below these prefixes points at."""
+        return _refs(self.git("for-each-ref", "--format=%(objectname)\t%(refname)", *kinds))
+
     def branches(self) -> dict[str, str]:
         """Each branch's commit."""
-        lines = self.git("for-each-ref", "--format=%(objectname)\t%(refname)", "refs/heads")
-        return _below("refs/heads/", _refs(lines))
+        return {ref.removeprefix(HEADS): commit for ref, commit in self.refs(HEADS).items()}
 
     def resolve(self, ref: str) -> str | None:
         """The commit that a branch, a tag or a revision names, if there is one."""
@@ -124,12 +127,8 @@ class Repository:
 
     def files(self, commit: str) -> dict[str, Entry]:
         """Every file of the commit, by path."""
-        files = {}
-        for line in self.git("ls-tree", "-rz", commit).split("\0")[:-1]:
-            facts, _, path = line.partition("\t")
-            mode, _, blob = facts.split()
-            files[path] = Entry(mode, blob)
-        return files
+        lines = re.findall(r"(\d+) \w+ (\w+)\t([^\0]*)\0", self.git("ls-tree", "-rz", commit))
+        return {path: Entry(mode, blob) for mode, blob, path in lines}
 
     @contextlib.contextmanager
     def staged(self, commit: str, destination: Path) -> Iterator[Path]:
@@ -155,16 +154,20 @@ class Repository:
 
         When nothing is new, this costs one round trip and writes nothing.
         """
-        self._create()
-        kinds = ["refs/heads/", "refs/tags/"] if tags else ["refs/heads/"]
+        # `git init` makes this folder last, and completes what a killed one began.
+        if not (self.git_dir / "objects" / "info").exists():
+            run("init", "--quiet", "--bare", "--template=", self.git_dir)
+        kinds = (HEADS, TAGS) if tags else (HEADS,)
         try:
             with _login(remote) as (url, flags, env):
                 git = ["--git-dir", str(self.git_dir), *flags]
                 ask = ["ls-remote", "--symref", "--", url, "HEAD", *(f"{kind}*" for kind in kinds)]
                 listing = run(*git, *ask, env=env, timeout=timeout)
-                here = self.git("for-each-ref", "--format=%(objectname)\t%(refname)", *kinds)
-                if any(_below(kind, _refs(listing)) != _below(kind, _refs(here)) for kind in kinds):
-                    self._remove_stale_locks()
+                there = {ref: sha for ref, sha in _refs(listing).items() if ref.startswith(kinds)}
+                if there != self.refs(*kinds):
+                    # A killed fetch leaves lock files that would stop every later one.
+                    for lock in self.git_dir.rglob("*.lock"):
+                        lock.unlink(missing_ok=True)
                     specs = [f"+{kind}*:{kind}*" for kind in kinds]
                     run(*git, *_FETCH, "--", url, *specs, env=env, timeout=timeout)
         except GitError as error:
@@ -172,26 +175,10 @@ class Repository:
         default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)
         return default[1] if default else None
 
-    def _create(self) -> None:
-        if not self.git_dir.exists():
-            draft = self.git_dir.with_name(f".staged-{self.git_dir.name}")
-            shutil.rmtree(draft, ignore_errors=True)
-            run("init", "--quiet", "--bare", "--template=", draft)
-            draft.rename(self.git_dir)
-
-    def _remove_stale_locks(self) -> None:
-        """A killed fetch leaves lock files that would stop every later one."""
-        for lock in [*self.git_dir.glob("*.lock"), *self.git_dir.glob("refs/**/*.lock")]:
-            lock.unlink(missing_ok=True)
-
 
 def _refs(listing: str) -> dict[str, str]:
     pairs = (line.split("\t") for line in listing.split("\n") if "\t" in line)
     return {ref: sha for sha, ref in pairs if not sha.startswith("ref:") and ref[-3:] != "^{}"}
-
-
-def _below(prefix: str, refs: Mapping[str, str]) -> dict[str, str]:
-    return {ref.removeprefix(prefix): sha for ref, sha in refs.items() if ref.startswith(prefix)}
 
 
 @contextlib.contextmanager
@@ -218,13 +205,12 @@ def _http_login(remote: Remote) -> tuple[list[str], dict[str, str]]:
     if user or password:
         flags = ["-c", "credential.helper=", "-c", f"credential.helper={_CREDENTIAL_HELPER}"]
         env = {"SALTERN_USER": user or "oauth2", "SALTERN_PASSWORD": password}
-    if remote.ca_file:
-        env["GIT_SSL_CAINFO"] = remote.ca_file
-    if not remote.ssl_verify:
-        env["GIT_SSL_NO_VERIFY"] = "1"
-    if remote.proxy:
-        env.update(http_proxy=remote.proxy, https_proxy=remote.proxy)
-    return flags, env
+    transport = {
+        "GIT_SSL_CAINFO": remote.ca_file,
+        "GIT_SSL_NO_VERIFY": "" if remote.ssl_verify else "1",
+        **dict.fromkeys(("http_proxy", "https_proxy"), remote.proxy),
+    }
+    return flags, env | {name: value for name, value in transport.items() if value}
 
 
 def _ssh_login(remote: Remote, scratch: Path) -> dict[str, str]:

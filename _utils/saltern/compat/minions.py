@@ -1,13 +1,28 @@
 """What a master knows of its minions. Salt 3006 and 3008 keep it in different places."""
 
+import tempfile
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import salt.cache
+import salt.config
 import salt.utils.minions
 import salt.version
 
+from saltern.compat.probes import probe
+
 _HAS_BANKS = salt.version.__version_info__[0] >= 3008
+
+
+@probe("minion cache", "the minions' cached grains cannot be read, and the deploy gate refuses")
+def cache_is_known() -> bool:
+    """Salt's own targeting finds a minion by the grains that we store for it."""
+    with tempfile.TemporaryDirectory() as folder:
+        folders = dict.fromkeys(("cachedir", "pki_dir", "sock_dir", "extension_modules"), folder)
+        opts = {**salt.config.DEFAULT_MASTER_OPTS, **folders, "__role": "master"}
+        _store(salt.cache.factory(opts), "probe", {"found": "yes"})
+        found = salt.utils.minions.CkMinions(opts).check_minions("found:yes", "grain", greedy=False)
+        return found["minions"] == ["probe"]
 
 
 def accepted(opts: Mapping[str, Any]) -> list[str]:
@@ -18,6 +33,7 @@ def grains_reader(opts: Mapping[str, Any]) -> Callable[[str], dict[str, Any] | N
     """A function from an id to the grains that it last sent, if the master has them."""
     if not opts.get("minion_data_cache"):
         return lambda _: None
+    cache_is_known.require()
     cache = salt.cache.factory(opts)
     if _HAS_BANKS:
         return lambda minion_id: cache.fetch("grains", minion_id)
@@ -26,21 +42,15 @@ def grains_reader(opts: Mapping[str, Any]) -> Callable[[str], dict[str, Any] | N
 
 def store_grains(opts: Mapping[str, Any], grains: Mapping[str, Mapping[str, Any]]) -> None:
     """Make ids targetable by grain, without waiting for their pillar to be compiled."""
-    if not opts.get("minion_data_cache"):
-        return
-    cache = salt.cache.factory(opts)
-    for minion_id, own in grains.items():
-        stored = {**own, "id": minion_id}
-        if _HAS_BANKS:
-            cache.store("grains", minion_id, stored)
-        else:
-            data = cache.fetch(f"minions/{minion_id}", "data") or {"pillar": {}}
-            cache.store(f"minions/{minion_id}", "data", {**data, "grains": stored})
+    if opts.get("minion_data_cache") and not cache_is_known.failure:
+        cache = salt.cache.factory(opts)
+        for minion_id, own in grains.items():
+            _store(cache, minion_id, {**own, "id": minion_id})
 
 
 def forget(opts: Mapping[str, Any], ids: Collection[str]) -> None:
     """Drop the grains, pillar and mine of ids."""
-    if not ids:
+    if not ids or cache_is_known.failure:
         return
     cache = salt.cache.factory(opts)
     if not _HAS_BANKS:
@@ -52,3 +62,11 @@ def forget(opts: Mapping[str, Any], ids: Collection[str]) -> None:
         for key in cache.list(bank):
             if key.partition(":")[0] in ids:
                 cache.flush(bank, key)
+
+
+def _store(cache: Any, minion_id: str, grains: dict[str, Any]) -> None:
+    if _HAS_BANKS:
+        cache.store("grains", minion_id, grains)
+    else:
+        data = cache.fetch(f"minions/{minion_id}", "data") or {"pillar": {}}
+        cache.store(f"minions/{minion_id}", "data", {**data, "grains": grains})

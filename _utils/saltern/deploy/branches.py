@@ -2,21 +2,12 @@
 
 import fnmatch
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 
 from saltern.common import environments
 from saltern.deploy.site import BASE
 from saltern.errors import SalternError
 
 MAX_ENVIRONMENTS = 1000
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The branch of each environment, and why other branches get none."""
-
-    branches: dict[str, str]
-    skipped: dict[str, str] = field(default_factory=dict)
 
 
 def choose_base(branches: Collection[str], *wishes: str | None) -> str:
@@ -30,29 +21,25 @@ def choose_base(branches: Collection[str], *wishes: str | None) -> str:
     raise SalternError(f"the remote has {lack} to serve as base: set salt:master:repo:base_branch")
 
 
-def plan(branches: Collection[str], base: str, allowed: Sequence[str]) -> Plan:
-    """Give each allowed branch an environment of its name. The base branch is always allowed."""
-    result = Plan({BASE: base})
+def plan(
+    branches: Collection[str], base: str, allowed: Sequence[str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The branch of each environment, and why other allowed branches get none."""
+    served, skipped = {BASE: base}, {}
     for branch in sorted(branches):
         if branch == base or not any(fnmatch.fnmatchcase(branch, glob) for glob in allowed):
             continue
-        if objection := _objection(branch, base, len(result.branches)):
+        if objection := _objection(branch, base, len(served)):
             # A name need not be UTF-8, and this one goes into JSON and onto terminals.
-            result.skipped[ascii(branch)[1:-1] if not branch.isprintable() else branch] = objection
+            skipped[branch if branch.isprintable() else ascii(branch)[1:-1]] = objection
         else:
-            result.branches[branch] = branch
-    return result
+            served[branch] = branch
+    return served, skipped
 
 
 def _objection(branch: str, base: str, taken: int) -> str | None:
     if branch.partition("/")[0] == BASE:
         return f"collides with the environment base, which is the branch {base!r}"
     if taken >= MAX_ENVIRONMENTS:
-        return (
-            f"past the limit of {MAX_ENVIRONMENTS} environments: narrow salt:master:repo:branches"
-        )
-    try:
-        environments.validate(branch)
-    except SalternError as error:
-        return str(error)
-    return None
+        return f"past the limit of {MAX_ENVIRONMENTS}: narrow salt:master:repo:branches"
+    return environments.objection(branch)

@@ -1,16 +1,15 @@
 """What a deployment tells the running master and its minions."""
 
+import contextlib
+import re
 import socket
 import time
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import salt.client
-import salt.exceptions
-import salt.utils.args
 import salt.utils.event
-import salt.utils.minions
+from salt.exceptions import SaltException
 
 from saltern.deploy.site import BASE
 
@@ -25,54 +24,43 @@ def local_address(opts: Mapping[str, Any]) -> str:
 
 
 def master_is_up(opts: Mapping[str, Any]) -> bool:
-    try:
+    with contextlib.suppress(OSError):
         socket.create_connection((local_address(opts), int(opts["ret_port"])), timeout=2).close()
-    except OSError:
-        return False
-    return True
+        return True
+    return False
 
 
 def clear_file_lists(opts: Mapping[str, Any]) -> None:
     """Salt would otherwise miss new files for `fileserver_list_cache_time`."""
-    for cached in Path(opts["cachedir"], "file_lists", "roots").glob("*.p"):
-        cached.unlink(missing_ok=True)
+    # A refresh is how the fix for a changed Salt arrives. Status tells of the failure.
+    with contextlib.suppress(Exception):
+        from saltern.compat import file_lists
+
+        file_lists.clear(opts)
 
 
-def fire(opts: Mapping[str, Any], events: Iterator[tuple[str, dict[str, Any]]]) -> None:
-    if (pending := list(events)) and master_is_up(opts):
+def fire(opts: Mapping[str, Any], events: list[tuple[str, dict[str, Any]]]) -> None:
+    if events and master_is_up(opts):
         with salt.utils.event.get_master_event(opts, opts["sock_dir"], listen=False) as bus:
-            for tag, data in pending:
-                bus.fire_event(data, tag)
+            for kind, data in events:
+                bus.fire_event(data, f"saltern/deploy/{kind}")
 
 
 def refresh_pillar(opts: Mapping[str, Any], envs: list[str]) -> set[str] | None:
-    """Have the minions of these environments fetch their pillar.
-
-    Return those that did not answer, or None if they could not be asked.
-    """
+    """Have these environments' minions fetch pillar. Return the silent, or None if not asked."""
     if not master_is_up(opts):
         return None
-    targets = [("*", "glob")] if BASE in envs else [(f"pillarenv:{env}", "grain") for env in envs]
-    known, silent = salt.utils.minions.CkMinions(opts), set()
-    try:
-        for target, kind in targets:
-            if meant := set(known.check_minions(target, kind, greedy=False)["minions"]):
-                with salt.client.get_local_client(mopts=opts) as client:
-                    silent |= meant - _ask_and_wait(client, target, kind)
-    except salt.exceptions.SaltException:
-        return None
-    return silent
-
-
-def _ask_and_wait(client: Any, target: str, kind: str) -> set[str]:
-    """Wait, so that `salt -I` is right after a deploy; but not for long, since minions are down."""
-    wait = salt.utils.args.condition_input([], {"wait": True})
-    job = client.pub(target, "saltutil.refresh_pillar", wait, kind, timeout=15, listen=True)
-    asked, deadline = set(job.get("minions") or ()), time.monotonic() + WAIT_SECONDS
-    answered: set[str] = set()
-    while not asked <= answered and time.monotonic() < deadline:
-        answer = client.event.get_event(SILENCE_SECONDS, f"salt/job/{job['jid']}/ret/")
-        if not answer:
-            break
-        answered.add(answer.get("id"))
-    return answered
+    pinned = f"pillarenv:({'|'.join(map(re.escape, envs))})$"
+    target, kind = ("*", "glob") if BASE in envs else (pinned, "grain_pcre")
+    with contextlib.suppress(SaltException), salt.client.get_local_client(mopts=opts) as client:
+        # Wait, so that `salt -I` is right after a deploy; but not for long, since minions are down.
+        call = "saltutil.refresh_pillar", ["wait=True"]
+        job = client.pub(target, *call, kind, timeout=15, listen=True)
+        silent, deadline = set(job.get("minions") or ()), time.monotonic() + WAIT_SECONDS
+        while silent and time.monotonic() < deadline:
+            answer = client.event.get_event(SILENCE_SECONDS, f"salt/job/{job['jid']}/ret/")
+            if not answer:
+                break
+            silent.discard(answer.get("id"))
+        return silent
+    return None

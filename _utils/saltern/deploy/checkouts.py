@@ -20,6 +20,10 @@ PROBLEMS_SHOWN = 10
 class RefusedError(SalternError):
     """The commit is unfit to serve, and trying it again would not help."""
 
+    def __init__(self, problems: list[str]) -> None:
+        super().__init__("; ".join(problems))
+        self.problems = problems
+
 
 def prepare(
     repository: git.Repository, commit: str, destination: Path, proven: Mapping[str, git.Entry]
@@ -44,10 +48,9 @@ def switch(site: Site, env: str, checkout: Path) -> None:
 
 def withdraw(site: Site, env: str) -> None:
     """Remove an environment, and the folders that its name alone needed."""
-    link = site.envs / env
-    link.unlink()
+    (site.envs / env).unlink()
     with contextlib.suppress(OSError):
-        for folder in link.parents[: env.count("/")]:
+        for folder in (site.envs / env).parents[: env.count("/")]:
             folder.rmdir()
 
 
@@ -56,7 +59,7 @@ def sweep(
 ) -> dict[str, float]:
     """Remove what has been out of use for long enough. Return since when the rest has been."""
     now, waiting = time.time(), {}
-    for path in list(folder.iterdir()) if folder.exists() else []:
+    for path in list(folder.glob("*")):
         if path.name.startswith("."):
             shutil.rmtree(path, ignore_errors=True)
         elif path.name not in in_use:
@@ -75,4 +78,4 @@ def remove(path: Path) -> None:
 
 def _refuse_any(problems: Iterable[str]) -> None:
     if found := list(itertools.islice(problems, PROBLEMS_SHOWN)):
-        raise RefusedError("; ".join(found).encode(errors="backslashreplace").decode())
+        raise RefusedError([one.encode(errors="backslashreplace").decode() for one in found])

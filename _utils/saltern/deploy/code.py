@@ -12,9 +12,8 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import salt.config
 import salt.loader
@@ -27,8 +26,7 @@ from saltern.errors import SalternError
 FORMAT = 1
 
 
-@dataclass(frozen=True)
-class Running:
+class Running(NamedTuple):
     """What the running master loaded, and when it started."""
 
     code: str
@@ -129,10 +127,15 @@ def try_loading(conf_file: str, code: str) -> list[str]:
 def not_loading(opts: Mapping[str, Any]) -> list[str]:
     """The configured sources that Salt would skip, telling nobody but its log."""
     pillars = salt.loader.pillars(opts, salt.loader.minion_mods(opts))
-    wanted = [name for entry in opts["ext_pillar"] if isinstance(entry, dict) for name in entry]
-    missing = [f"ext_pillar {name!r}" for name in dict.fromkeys(wanted) if name not in pillars]
-    tops = salt.loader.tops(opts)
-    return missing + [f"master_tops {name!r}" for name in opts["master_tops"] if name not in tops]
+    loaded = {"ext_pillar": pillars, "master_tops": salt.loader.tops(opts)}
+    wanted = ((kind, name) for kind in loaded for name in sources(opts, kind))
+    return [f"{kind} {name!r}" for kind, name in wanted if name not in loaded[kind]]
+
+
+def sources(opts: Mapping[str, Any], kind: str) -> list[str]:
+    """The names that are configured as `ext_pillar` or `master_tops`."""
+    entries = opts[kind] if isinstance(opts[kind], list) else [opts[kind]]
+    return list({name: None for entry in entries if isinstance(entry, dict) for name in entry})
 
 
 @contextmanager

@@ -9,21 +9,17 @@ from saltern.common.environments import PLACEHOLDER
 from saltern.deploy.site import BASE
 
 
-def exposed(opts: Mapping[str, Any], more: Iterable[Path] = ()) -> list[str]:
+def exposed(opts: Mapping[str, Any], more: Iterable[Path | str] = ()) -> list[str]:
     """Say which pillar sources, among the configured ones and `more`, are inside a file root."""
     roots = {_real(root) for roots in opts["file_roots"].values() for root in roots}
     sources = [root for roots in opts["pillar_roots"].values() for root in roots]
     sources += [*_paths_in(opts["ext_pillar"]), *map(str, more)]
     sources += [str(root / ".git") for root in roots]
-    found = {
-        source: root
-        for source in sources
-        for root in roots
-        if _real(source).is_relative_to(root) and _real(source).exists()
-    }
     return [
         f"every minion can download {source}, secrets included: it lies in the file root {root}"
-        for source, root in found.items()
+        for source in dict.fromkeys(sources)
+        if (root := next(filter(_real(source).is_relative_to, roots), None))
+        and _real(source).exists()
     ]
 
 

@@ -2,23 +2,18 @@
 
 import contextlib
 import functools
-import hashlib
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from saltern.common import disk, git
 from saltern.common.options import option
-from saltern.compat import minions
 from saltern.deploy import branches, bus, checkouts, code
 from saltern.deploy.ledger import Ledger
 from saltern.deploy.site import BASE, Site, remote_of
 from saltern.errors import SalternError
-
-# Given an environment, its checkout and the candidate, says why the candidate must not be served.
-Gate = Callable[[str, Path, Path], str | None]
 
 # A gate's verdict also depends on grains and secrets, which change without a commit.
 GATE_RETRY_SECONDS = 600
@@ -30,10 +25,12 @@ RECONNECT_SECONDS = 15
 class Hooks:
     """What the other areas add to a refresh."""
 
-    gate: Gate | None = None
+    # Given an environment, its checkout and the candidate, says why that must not be served.
+    gate: Callable[[str, Path, Path], str | None] | None
+    minions_digest: Callable[[], str]
     # Whether some pillar source lies in a file root, so that any change there may change pillar.
-    states_feed_pillar: Callable[[], bool] = lambda: False
-    after_switch: Callable[[], None] = lambda: None
+    states_feed_pillar: Callable[[], bool]
+    after_switch: Callable[[], None]
 
 
 @dataclass
@@ -46,52 +43,45 @@ class Report:
     error: str | None = None
     restart: bool = False
 
-    @property
-    def failed(self) -> bool:
-        """A broken side branch is its author's problem; it does not fail everyone's refresh."""
-        return bool(self.error) or BASE in self.refused
+
+def refresh(opts: Mapping[str, Any], hooks: Hooks, *, test: bool) -> Report:
+    """Wait for any other refresh, then make the environments follow the remote."""
+    store = Site.of(opts).store
+    try:
+        store.mkdir(parents=True, exist_ok=True)
+        with disk.locked(store / "refresh.lock"):
+            return _Refresh(opts, hooks).run(test)
+    except OSError as error:
+        return Report(error=str(error))
 
 
-def refresh(opts: Mapping[str, Any], hooks: Hooks) -> Report:
-    """Make the environments follow the remote. The caller holds `exclusively`."""
-    run = _Run(opts, hooks)
-    # Each step runs whatever became of the one before, and the first error is the one to tell.
-    for step in (run.follow_remote, run.select_code, hooks.after_switch, run.announce, run.tidy):
-        try:
-            step()
-        except (SalternError, OSError) as error:
-            run.report.error = run.report.error or str(error)
-    return run.report
-
-
-def preview(opts: Mapping[str, Any]) -> Report:
-    """What a refresh would try. It fetches into the mirror, which nothing is served from."""
-    run = _Run(opts, Hooks())
-    wanted = run.fetch()
-    for env in sorted(wanted.keys() | run.deployed.keys()):
-        old, new = run.deployed.get(env), wanted.get(env)
-        if (refusal := run.ledger.refused.get(env)) and refusal["commit"] == new:
-            run.report.refused[env] = refusal["reason"]
-        elif old != new:
-            run.report.changes[env] = {"old": old, "new": new}
-    return run.report
-
-
-@contextlib.contextmanager
-def exclusively(site: Site) -> Iterator[None]:
-    """Wait for any other refresh."""
-    site.store.mkdir(parents=True, exist_ok=True)
-    with disk.locked(site.store / "refresh.lock"):
-        yield
-
-
-class _Run:
+class _Refresh:
     def __init__(self, opts: Mapping[str, Any], hooks: Hooks) -> None:
         self.opts, self.site, self.hooks = opts, Site.of(opts), hooks
         self.ledger, self.report = Ledger.load(self.site), Report()
         self.deployed = self.site.deployed()
-        self.newly_refused: list[str] = []
+        self.events: list[tuple[str, dict[str, Any]]] = []
         self.files = functools.lru_cache(maxsize=4)(self.site.mirror.files)
+
+    def run(self, test: bool) -> Report:
+        """Each step runs whatever became of the one before, and the first error is told."""
+        after = self.select_code, self.hooks.after_switch, self.announce, self.tidy
+        for step in [self.preview] if test else [self.follow_remote, *after]:
+            try:
+                step()
+            except Exception as error:
+                self.report.error = self.report.error or str(error) or repr(error)
+        return self.report
+
+    def preview(self) -> None:
+        """What a refresh would try. It fetches into the mirror, which nothing is served from."""
+        wanted = self.fetch()
+        for env in sorted(wanted.keys() | self.deployed.keys()):
+            old, new = self.deployed.get(env), wanted.get(env)
+            if (refusal := self.ledger.refused.get(env)) and refusal["commit"] == new:
+                self.report.refused[env] = refusal["reason"]
+            elif old != new:
+                self.report.changes[env] = {"old": old, "new": new}
 
     def fetch(self) -> dict[str, str]:
         """Return the commit that each environment should have."""
@@ -101,17 +91,14 @@ class _Run:
         base = branches.choose_base(heads, *(wish and str(wish) for wish in wishes))
         allowed = option(self.opts, "branches", ["*"])
         globs = [str(glob) for glob in (allowed if isinstance(allowed, list) else [allowed])]
-        plan = branches.plan(heads, base, globs)
-        self.ledger.fetched, self.ledger.branches = time.time(), plan.branches
-        self.ledger.skipped = self.report.skipped = plan.skipped
-        return {env: heads[branch] for env, branch in plan.branches.items()}
+        self.ledger.branches, self.ledger.skipped = branches.plan(heads, base, globs)
+        self.ledger.fetched, self.report.skipped = time.time(), self.ledger.skipped
+        return {env: heads[branch] for env, branch in self.ledger.branches.items()}
 
     def follow_remote(self) -> None:
         wanted = self.fetch()
-        earlier = self.ledger.refused
-        self.ledger.refused = {
-            e: was for e, was in earlier.items() if was["commit"] == wanted.get(e)
-        }
+        refusals = self.ledger.refused.items()
+        self.ledger.refused = {e: was for e, was in refusals if was["commit"] == wanted.get(e)}
         # Withdraw first: `feature` may have given way to `feature/x`.
         for env in sorted(self.deployed.keys() - wanted.keys()):
             self.switch(env, None)
@@ -130,8 +117,8 @@ class _Run:
         refusal = self.ledger.refused.get(env)
         if not refusal or "minions" not in refusal:
             return bool(refusal)
-        is_recent = time.time() - refusal["at"] < GATE_RETRY_SECONDS
-        return bool(self.hooks.gate) and is_recent and refusal["minions"] == self.minions_digest
+        stands = self.hooks.gate and time.time() - refusal["at"] < GATE_RETRY_SECONDS
+        return bool(stands) and refusal["minions"] == self.hooks.minions_digest()
 
     def deploy(self, env: str, commit: str) -> None:
         checkout = self.site.checkouts / commit
@@ -143,7 +130,7 @@ class _Run:
             self.refuse(env, commit, str(error))
             return
         if reason := self.objection(env, checkout):
-            self.refuse(env, commit, reason, minions=self.minions_digest)
+            self.refuse(env, commit, reason, minions=self.hooks.minions_digest())
             if not was_there:
                 checkouts.remove(checkout)
         else:
@@ -161,7 +148,7 @@ class _Run:
 
     def refuse(self, env: str, commit: str, reason: str, **more: str) -> None:
         if env not in self.ledger.refused:
-            self.newly_refused.append(env)
+            self.events.append(("refused", {"env": env, "commit": commit, "reason": reason}))
         self.ledger.refused[env] = {"commit": commit, "reason": reason, "at": time.time(), **more}
 
     def switch(self, env: str, commit: str | None) -> None:
@@ -177,7 +164,8 @@ class _Run:
             checkouts.withdraw(self.site, env)
             del self.deployed[env]
         bus.clear_file_lists(self.opts)
-        self.report.changes[env] = {"old": old, "new": commit}
+        change = self.report.changes[env] = {"old": old, "new": commit}
+        self.events.append(("served" if commit else "removed", {"env": env, **change}))
 
     def select_code(self) -> None:
         base = self.deployed.get(BASE)
@@ -191,7 +179,7 @@ class _Run:
         if ledger.stale_file_lists:
             bus.clear_file_lists(self.opts)
             ledger.stale_file_lists = False
-        bus.fire(self.opts, self.events())
+        bus.fire(self.opts, self.events)
         self.report.restart = bool(master and master.code != code.selected(self.site))
         if self.report.restart and not self.site.restart_request.exists():
             # A request that the restart cuts off would stall its minion, so pillar waits, once.
@@ -211,16 +199,6 @@ class _Run:
         ledger.error = self.report.error
         ledger.save(site)
 
-    def events(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        for env, change in self.report.changes.items():
-            yield (
-                f"saltern/deploy/{'served' if change['new'] else 'removed'}",
-                {"env": env, **change},
-            )
-        for env in self.newly_refused:
-            facts = {key: self.ledger.refused[env][key] for key in ("commit", "reason")}
-            yield "saltern/deploy/refused", {"env": env, **facts}
-
     def files_of(self, commit: str | None) -> dict[str, git.Entry]:
         """Nothing, if the mirror has dropped the commit since a force-push."""
         with contextlib.suppress(git.GitError):
@@ -233,10 +211,6 @@ class _Run:
         if self.hooks.states_feed_pillar():
             return bool(changed)
         return any(_may_feed_pillar(path) for path in changed)
-
-    @functools.cached_property
-    def minions_digest(self) -> str:
-        return hashlib.sha256("\n".join(minions.accepted(self.opts)).encode()).hexdigest()
 
 
 def _may_feed_pillar(path: str) -> bool:

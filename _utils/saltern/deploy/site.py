@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,41 +17,21 @@ BASE = "base"
 ROOT_LINKS = {".states": "states", ".pillar": "pillar"}
 
 
-@dataclass(frozen=True)
 class Site:
     """The folder of environments. No branch name starts with a dot, so none meets the store."""
 
-    envs: Path
+    def __init__(self, envs: Path) -> None:
+        self.envs, self.store = envs, envs / ".store"
+        self.mirror = git.Repository(self.store / "mirror.git")
+        self.checkouts, self.code = self.store / "checkouts", self.store / "code"
+        # Master config that follows the commits. `roots.conf` includes it.
+        self.config = self.store / "master.d"
+        # While this file exists, whatever supervises the master should restart it.
+        self.restart_request = self.store / "restart"
 
     @classmethod
     def of(cls, opts: Mapping[str, Any]) -> "Site":
         return cls(Path(option(opts, "envs", ENVS)))
-
-    @property
-    def store(self) -> Path:
-        return self.envs / ".store"
-
-    @property
-    def mirror(self) -> git.Repository:
-        return git.Repository(self.store / "mirror.git")
-
-    @property
-    def checkouts(self) -> Path:
-        return self.store / "checkouts"
-
-    @property
-    def code(self) -> Path:
-        return self.store / "code"
-
-    @property
-    def config(self) -> Path:
-        """Master config that follows the commits. `roots.conf` includes it."""
-        return self.store / "master.d"
-
-    @property
-    def restart_request(self) -> Path:
-        """While this file exists, whatever supervises the master should restart it."""
-        return self.store / "restart"
 
     def deployed(self) -> dict[str, str]:
         """Each environment's commit. The links themselves are the record, so it cannot be wrong."""
@@ -85,10 +64,9 @@ def read_secret(path: str) -> str:
     """A one-line secret from its file."""
     try:
         secret = Path(path).read_text(encoding="utf-8-sig").strip()
-    except OSError as error:
-        raise SalternError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise SalternError(f"{path} is not UTF-8 text") from None
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", "it is not UTF-8 text")
+        raise SalternError(f"cannot read {path}: {cause}") from None
     if not secret:
         raise SalternError(f"{path} is empty")
     return secret

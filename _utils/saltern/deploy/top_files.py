@@ -4,24 +4,15 @@ from typing import Any
 
 import jinja2
 import jinja2.sandbox
-import salt.utils.jinja
 import yaml
 
-_EXTENSIONS: list[Any] = [
-    "jinja2.ext.do",
-    "jinja2.ext.loopcontrols",
-    salt.utils.jinja.SerializerExtension,
-]
+_EXTENSIONS = ["jinja2.ext.do", "jinja2.ext.loopcontrols", "salt.utils.jinja.SerializerExtension"]
 
 
-def problem(source: bytes, renderers: list[str]) -> str | None:
+def problem(text: str, renderers: list[str]) -> str | None:
     """Return ":line: cause" if no minion could use this top file."""
     if not set(renderers) <= {"jinja", "yaml", "yamlet"}:
         return None
-    try:
-        text = source.decode("utf-8-sig")
-    except UnicodeError:
-        return ": not UTF-8 text"
     if renderers and "jinja" not in renderers:
         return _yaml_problem(text, final=True)
     try:

@@ -39,10 +39,9 @@ def file_problems(
         yield from escapes
         return
     for path, entry in files.items():
-        if entry.mode == git.LINK or proven.get(path) != entry:
-            problem = _source_problem(tree, path)
-            if problem:
-                yield f"{path}{problem}"
+        is_new = entry.mode == git.LINK or proven.get(path) != entry
+        if is_new and (problem := _source_problem(tree, path)):
+            yield f"{path}{problem}"
 
 
 def _is_served(parts: tuple[str, ...] | list[str]) -> bool:
@@ -77,17 +76,20 @@ def _source_problem(tree: Path, path: str) -> str | None:
         return None
     with (tree / path).open("rb") as stream:
         source = stream.read(MAX_SOURCE_BYTES + 1)
-    first_line = source.removeprefix(b"\xef\xbb\xbf").partition(b"\n")[0]
-    renderers = first_line[2:].replace(b"|", b" ").split() if first_line[:2] == b"#!" else []
-    is_python = is_module or renderers[:1] in ([b"py"], [b"pyobjects"], [b"pydsl"])
+    first_line = source.partition(b"\n")[0].decode("utf-8-sig", errors="replace")
+    renderers = first_line[2:].replace("|", " ").split() if first_line[:2] == "#!" else []
+    # Not pyobjects, which has an import statement of its own that is not Python.
+    is_python = is_module or renderers[:1] in (["py"], ["pydsl"])
     if not is_python and path not in TOP_FILES:
         return None
     if len(source) > MAX_SOURCE_BYTES:
         return f": larger than {MAX_SOURCE_BYTES // 2**20} MiB"
-    if not is_python:
-        return top_files.problem(source, [name.decode(errors="replace") for name in renderers])
-    # pyobjects has an import statement of its own, which is not Python.
-    return None if renderers[:1] == [b"pyobjects"] else _python_problem(source, path)
+    if is_python:
+        return _python_problem(source, path)
+    try:
+        return top_files.problem(source.decode("utf-8-sig"), renderers)
+    except UnicodeError:
+        return ": not UTF-8 text"
 
 
 def _python_problem(source: bytes, path: str) -> str | None:

@@ -15,6 +15,8 @@ from saltern.common import git as library
 from support.estate import free_port
 from support.repository import git
 
+pytestmark = pytest.mark.one_salt
+
 TOKEN = "t0k/en@1"
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from saltern.deploy import top_files
 
+pytestmark = pytest.mark.one_salt
+
 OUT = "the link leads out of"
 
 UNFIT = {
@@ -59,6 +61,7 @@ def test_harmless_oddities_are_served(deployment):
         "states/alias": Path("app"),
         "pillar/shared.yaml": Path("../states/salt/defaults.yaml"),
         "_modules/windows.py": b"\xef\xbb\xbfx = 1\r\ny = 2",
+        "states/top.sls": b"\xef\xbb\xbf{{ saltenv }}:\r\n  web: [a]",
     }
     commit = deployment.author.push("dev", files)
     assert deployment.refresh() == {
@@ -72,7 +75,7 @@ def test_harmless_oddities_are_served(deployment):
     [
         "",
         "---\n# nothing yet\n",
-        "\ufeff{{ saltenv }}:\r\n  '*':\r\n    - a",
+        "{{ saltenv }}:\r\n  '*':\r\n    - a",
         "base:\n  {{ grains['id'] }}:\n    - {{ salt['pillar.get']('role') }}\n",
         "base:\n  '*': [a]\n{{ salt['cp.get_file_str']('salt://more') }}\n",
         "base:\n{% for role in pillar.roles %}\n  {{ role }}: [x]\n{% endfor %}",
@@ -83,7 +86,7 @@ def test_harmless_oddities_are_served(deployment):
     ],
 )
 def test_top_files_that_work_pass(text):
-    assert top_files.problem(text.encode(), []) is None
+    assert top_files.problem(text, []) is None
 
 
 @pytest.mark.parametrize(
@@ -99,4 +102,4 @@ def test_top_files_that_work_pass(text):
     ],
 )
 def test_top_files_that_cannot_work_are_named_by_line(text, problem):
-    assert top_files.problem(text.encode(), []).startswith(problem)
+    assert top_files.problem(text, []).startswith(problem)

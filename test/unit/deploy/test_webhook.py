@@ -7,6 +7,8 @@ import pytest
 from saltern.deploy import webhook
 from saltern.errors import SalternError
 
+pytestmark = pytest.mark.one_salt
+
 BODY = b'{"ref": "refs/heads/main"}'
 SIGNATURE = "sha256=" + hmac.new(b"s3cret", BODY, hashlib.sha256).hexdigest()
 
