@@ -5,16 +5,25 @@ from pathlib import Path
 import pytest
 import testinfra
 
-from support import eventually
 from support.host import Network
-from support.host_site import BOOTSTRAP, ORIGIN, await_minion, machine, mirror_flags, shell
+from support.host_site import (
+    BOOTSTRAP,
+    ORIGIN,
+    accept_key,
+    await_minion,
+    machine,
+    mirror_flags,
+    shell,
+)
 
 
 def pytest_collection_modifyitems(items):
     # The first test also waits for the image, the packages and a bootstrap.
-    for item in items:
-        if item.path.is_relative_to(Path(__file__).parent):
-            item.add_marker(pytest.mark.timeout(1500))
+    ours = [item for item in items if item.path.is_relative_to(Path(__file__).parent)]
+    for item in ours:
+        item.add_marker(pytest.mark.timeout(1500))
+    # The shared hosts come last, so that their daemons do not idle through the other tests.
+    items.sort(key=lambda item: item in ours and bool({"master", "minion"} & {*item.fixturenames}))
 
 
 @pytest.fixture(scope="session")
@@ -52,7 +61,6 @@ def minion(request):
     shell(host, f"git clone {ORIGIN} /opt/site")
     bootstrap = "/opt/site/bin/saltern bootstrap minion --master 127.0.0.1:4506 --id web1"
     shell(host, f"{bootstrap} {mirror_flags(network)}")
-    eventually(lambda: "web1" in master.check_output("salt-key --list pre"))
-    shell(master, "salt-key --yes --accept web1")
+    accept_key(master, "web1")
     await_minion(master, "web1")
     return host

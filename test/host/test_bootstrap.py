@@ -4,13 +4,28 @@ import json
 
 import pytest
 
-from support import eventually
-from support.host import MIRROR
-from support.host_packages import MAJOR, NEWER, OLDER, VERSION
-from support.host_site import ORIGIN, by_id, machine, mirror_flags, shell, write
+from support.host import MIRROR, Network
+from support.host_onedir import MAJOR, VERSION
+from support.host_packages import NEWER, OLDER
+from support.host_site import (
+    ORIGIN,
+    await_upgrade,
+    by_id,
+    machine,
+    main_pid,
+    mirror_flags,
+    shell,
+    write,
+)
 from support.signing import Signer
 
 BOOTSTRAP = "'/opt/our site/bin/saltern' bootstrap minion --masterless"
+
+
+@pytest.fixture(scope="module")
+def network():
+    with Network() as network:
+        yield network
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +100,9 @@ def test_salt_changes_its_version_after_the_run_has_returned(host):
     assert apply(f"{MAJOR}.999")["result"] is False
     assert apply(OLDER, "test=True")["result"] is None
     assert not host.service("saltern-upgrade").is_running
+    pid = main_pid(host, "salt-minion")
     assert apply(OLDER)["changes"]["salt-minion"] == {"old": VERSION, "new": OLDER}
-    # Those packages are empty, so this is the last test on this machine.
+    await_upgrade(host)
     versions = "dpkg-query --show --showformat '${Version} ' salt-common salt-minion"
-    eventually(lambda: host.run(versions).stdout.split() == [OLDER, OLDER], seconds=300, pause=1)
+    assert host.check_output(versions).split() == [OLDER, OLDER]
+    assert main_pid(host, "salt-minion") not in (0, pid)

@@ -13,10 +13,10 @@ def connected(master):
     await_minion(master, "salt")
 
 
-@pytest.mark.parametrize("name", ["salt-master", "salt-minion", "saltern-restart.path"])
-def test_services_run_and_start_at_boot(master, name):
-    assert master.service(name).is_running
-    assert master.service(name).is_enabled
+def test_services_run_and_start_at_boot(master):
+    for name in "salt-master", "salt-minion", "saltern-restart.path":
+        assert master.service(name).is_running, name
+        assert master.service(name).is_enabled, name
 
 
 def test_the_master_runs_as_salt_and_owns_the_environments(master):
@@ -27,10 +27,10 @@ def test_the_master_runs_as_salt_and_owns_the_environments(master):
 
 def test_status_is_healthy(master):
     def status():
-        return json.loads(master.run("salt-run --out=json saltern.status").stdout)
+        report = json.loads(master.run("salt-run --out=json saltern.status").stdout)
+        return report["healthy"] and report
 
-    eventually(lambda: status()["healthy"], seconds=60)
-    assert status()["environments"]["base"]["commit"]
+    assert eventually(status, seconds=60, pause=3)["environments"]["base"]["commit"]
 
 
 def test_the_clone_is_left_as_it_was(master):

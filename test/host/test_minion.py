@@ -1,6 +1,6 @@
 """What holds on any minion that `salt.minion` built. Test Kitchen runs these too."""
 
-from support.host_packages import MAJOR
+from support.host_onedir import MAJOR
 
 
 def test_the_service_runs_and_starts_at_boot(minion):

@@ -2,12 +2,12 @@
 
 import pytest
 
-from support import eventually
 from support.host import MIRROR, Network
-from support.host_packages import MAJOR, VERSION
+from support.host_onedir import MAJOR, VERSION
 from support.host_site import (
     COPY_CONFIG,
     ORIGIN,
+    accept_key,
     await_minion,
     await_restart,
     by_id,
@@ -55,8 +55,7 @@ def host():
         settings = {"version": MAJOR, "repository": mirror(network)}
         push(host, {"pillar/salt/common.sls": {"salt": settings}})
         shell(host, INSTALL_SALT + CLONE_BY_SSH)
-        eventually(lambda: "salt" in host.check_output("salt-key --list pre").split())
-        shell(host, "salt-key --yes --accept salt")
+        accept_key(host, "salt")
         shell(host, COPY_CONFIG.splitlines()[0].replace("/srv/salt/", "/srv/salt/master/"))
         await_minion(host, "salt")
         yield host

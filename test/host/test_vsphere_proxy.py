@@ -5,6 +5,7 @@ import shutil
 from saltern.sandbox import simulator
 from support import REPO, eventually
 from support.host_site import (
+    accept_key,
     await_minion,
     await_restart,
     changed,
@@ -40,8 +41,7 @@ def test_the_proxy_serves_hosts_and_comes_back_after_a_crash(master):
     returned = salt(master, "salt", "state.apply", "salt.master,vsphere")
     assert {"vsphere_pyvmomi", "vsphere_proxy_service_vc1"} <= changed(returned)
     await_restart(master, "salt-master", pid)
-    eventually(lambda: "vc1" in master.check_output("salt-key --list pre").split(), seconds=300)
-    shell(master, "salt-key --yes --accept vc1")
+    accept_key(master, "vc1")
     await_minion(master, "vc1.esxi.dc0_c0_h1")
     assert master.service("salt-proxy@vc1").is_enabled
     await_minion(master, "salt")

@@ -15,6 +15,7 @@ import testinfra.host
 
 from support import eventually, write_tree
 from support.host_image import BUILD, image
+from support.host_onedir import onedir
 from support.host_packages import repository
 
 MIRROR = "http://127.0.0.1:8080"
@@ -23,7 +24,7 @@ PRESETS = {
     "etc/salt/master.d/00-test.conf": """
         interface: 127.0.0.1
         enable_fqdns_grains: false
-        worker_threads: 3
+        worker_threads: 2
     """,
     "etc/salt/minion.d/00-test.conf": """
         master: 127.0.0.1
@@ -44,7 +45,7 @@ for cgroup in $CGROUPS; do echo $$ >"$cgroup/cgroup.procs"; done
 mount -t tmpfs tmpfs memory
 cp -a files memory/upper
 mkdir memory/work
-mount -t overlay overlay -o "lowerdir=$IMAGE,upperdir=memory/upper,workdir=memory/work" root
+mount -t overlay overlay -o "lowerdir=$LAYERS,upperdir=memory/upper,workdir=memory/work" root
 mount -t tmpfs tmpfs /run
 exec systemd-nspawn --boot --quiet --directory=root --machine="$NAME" --register=no --keep-unit \
     --console=passive --link-journal=no --resolv-conf=off --timezone=off
@@ -55,7 +56,7 @@ class Network:
     """A network namespace with the stand-in repository in it. Leaving `with` ends its hosts."""
 
     def __enter__(self):
-        self.image, served = image(), repository()
+        self.layers, served = f"{onedir()}:{image()}", repository()
         self.fingerprint = (served / "fingerprint").read_text()
         self._cleanup = contextlib.ExitStack()
         serve = 'ip link set lo up && exec "$0" -m http.server --bind 127.0.0.1 8080'
@@ -84,7 +85,7 @@ class Network:
         names = {"etc/hostname": f"{name}\n", "etc/hosts": f"127.0.0.1 localhost {name}\n"}
         write_tree(folder / "files", PRESETS | names | (files or {}))
         cgroups = self._cleanup.enter_context(_cgroups(f"saltern-{folder.name}"))
-        settings = {"CGROUPS": " ".join(cgroups), "IMAGE": str(self.image), "NAME": name}
+        settings = {"CGROUPS": " ".join(cgroups), "LAYERS": self.layers, "NAME": name}
         with (folder / "console").open("w") as console:
             nspawn = subprocess.Popen(
                 [*TIED, *self.enter, "unshare", "--mount", "sh", "-ec", BOOT],

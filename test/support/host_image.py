@@ -52,6 +52,7 @@ def _build(root, suite):
         "--variant=apt",
         f"--include={INSTALLED}",
         "--dpkgopt=force-unsafe-io",
+        *(f"--dpkgopt=path-exclude=/usr/share/{part}/*" for part in ("doc", "locale", "man")),
         f"--customize-hook={download}",
         suite,
         root,

@@ -1,5 +1,6 @@
 """An administrator's actions on a test host."""
 
+import functools
 import json
 import shlex
 import tempfile
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from support import eventually
 from support.host import MIRROR
-from support.host_packages import MAJOR
+from support.host_onedir import MAJOR
 from support.manual import examples
 from support.repository import git, snapshot
 
@@ -18,18 +19,23 @@ BOOTSTRAP, APPLY_MASTERLESS, COPY_CONFIG = map(str.strip, examples("docs/setup.m
 
 def machine(network, name):
     """A new host with the site's remote on it, and a clone of that to push from."""
-    with tempfile.TemporaryDirectory() as folder:
-        site = snapshot(Path(folder), as_released=True)
-        git(site, "bundle", "create", "site.bundle", "HEAD", "main")
-        files = {
-            "root/site.bundle": Path(folder, "site.bundle").read_bytes(),
-            "root/.gitconfig": "[user]\nname = Test\nemail = test@example.com\n",
-        }
+    files = {
+        "root/site.bundle": _bundle(),
+        "root/.gitconfig": "[user]\nname = Test\nemail = test@example.com\n",
+    }
     host = network.boot(name, files)
     host.check_output(
         f"git clone -q --bare /root/site.bundle {ORIGIN} && git clone -q {ORIGIN} {DESK}"
     )
     return host
+
+
+@functools.cache
+def _bundle():
+    with tempfile.TemporaryDirectory() as folder:
+        site = snapshot(Path(folder), as_released=True)
+        git(site, "bundle", "create", "site.bundle", "HEAD", "main")
+        return Path(folder, "site.bundle").read_bytes()
 
 
 def mirror(network):
@@ -104,6 +110,19 @@ def await_restart(host, service, old_pid):
     eventually(lambda: main_pid(host, service) not in (0, old_pid), seconds=240, pause=1)
 
 
+def accept_key(master, minion):
+    eventually(lambda: master.file(f"/etc/salt/pki/master/minions_pre/{minion}").exists, 300, 1)
+    shell(master, f"salt-key --yes --accept {minion}")
+
+
+def await_upgrade(host):
+    unit = "systemctl show --value -p ActiveState saltern-upgrade"
+    eventually(lambda: host.check_output(unit) != "active", seconds=600, pause=1)
+    assert host.check_output(unit) == "inactive", host.check_output("journalctl -u saltern-upgrade")
+
+
 def await_minion(master, minion):
+    # Each ping costs a second of CPU, so first wait for what is cheap to see.
+    eventually(lambda: master.check_output("ss -Htn state established sport 4505"), 300, 1)
     ping = f"salt -t 5 {minion} test.ping --out=txt"
     eventually(lambda: f"{minion}: True" in master.run(ping).stdout, seconds=300, pause=1)
