@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from saltern.compat.versions import calling_options
+from saltern.compat.hub.peer_run import calling_options, disarm_cleanup
 from saltern.errors import SalternError
 from saltern.identities.master.keys import Keys
 
@@ -19,6 +19,7 @@ def sync(ids: list[str], remove: list[str], grains: dict[str, Any]) -> dict[str,
         saltern.identity_parents: [vc1]
         peer_run: {'^vc1$': ['^identities\\\\.sync$']}
     """
+    disarm_cleanup()
     opts = calling_options()
     try:
         reply = Keys(opts).sync(opts["id"], ids, remove, grains)

@@ -70,6 +70,16 @@ TOPS = """
         is_c = (opts["id"], grains.get("serial")) == ("hub.box.c", "s-c")
         return {"base": ["from_tops"]} if is_c else {}
     """
+# Salt answers with an empty text when it cannot store or send what it has compiled.
+STUMBLE = """
+    import os
+
+    def ext_pillar(minion_id, pillar, flag):
+        if not os.path.exists(f"{flag}.{minion_id}"):
+            return {}
+        os.unlink(f"{flag}.{minion_id}")
+        return {"no data": object()}
+    """
 
 
 @pytest.fixture(scope="module")
@@ -80,14 +90,19 @@ def estate(tmp_path_factory):
     with HubEstate(["hub"]) as estate:
         estate.shelf = Shelf(estate, "hub")
         estate.shelf.fill(BOXES)
-        secrets = {"proxy": {**estate.shelf.settings, "password": SECRET}, "shelf_login": SECRET}
+        # A timed discovery would take the changes that a test's own is to report.
+        block = {**estate.shelf.settings, "password": SECRET, "refresh_interval": 10**6}
+        secrets = {"proxy": block, "shelf_login": SECRET}
         write_tree(estate.pillar, {**PILLAR, "proxy.sls": json.dumps(secrets)})
         write_tree(estate.states, STATES)
-        write_tree(estate.root, {"extra/_tops/by_serial.py": TOPS})
+        write_tree(
+            estate.root, {"extra/_tops/by_serial.py": TOPS, "extra/_pillar/stumble.py": STUMBLE}
+        )
         options = json.loads((estate.root / "master/master").read_text())
         options["file_roots"]["feature"] = [str(branch)]
         options["module_dirs"].append(str(estate.root / "extra"))
         options |= {"master_tops": {"by_serial": True}, "nodegroups": {"reds": "G@colour:red"}}
+        options["ext_pillar"] = [{"stumble": str(estate.root / "stumble")}]
         estate.configure("master", "master", options | {"loop_interval": 1})
         estate.start_master()
         estate.start_hub("hub", proxy=True, options={"returner.password": SECRET})
@@ -174,6 +189,13 @@ def test_highstate_has_its_own_top_match_master_tops_and_fresh_pillar(estate):
     trial = estate.call(A, "state.apply", "test=True", "pillar={edition: 7}")[A]
     assert [(state["name"], state["result"]) for state in trial.values()] == [(f"red {A} 7", None)]
     assert names(estate.call(A, "state.apply", "red", "saltenv=feature")[A]) == ["branch"]
+
+
+def test_a_state_run_outlasts_one_exception_on_the_master(estate):
+    flag = estate.root / f"stumble.{C}"
+    flag.touch()
+    assert names(estate.call(C, "state.apply", "blue")[C]) == [f"blue {C}"]
+    assert not flag.exists()
 
 
 def test_a_slow_identity_holds_up_nobody_and_can_be_found(estate):
@@ -332,6 +354,9 @@ def test_grains_follow_our_own_change_before_the_job_returns(estate):
 
 def test_an_unchanged_refresh_compiles_no_pillar(estate):
     with estate.events("minion/refresh/*") as events:
+        # The events of earlier tests may still be on their way.
+        estate.call(A, "saltutil.refresh_pillar")
+        events.take(1, lambda event: event["Minion data cache refresh"] == A)
         assert refresh(estate, BOXES) == {"added": [], "removed": [], "changed": []}
         estate.call(C, "saltutil.refresh_pillar")
         assert events.take(1)[0]["Minion data cache refresh"] == C

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-import salt.loader
 import salt.version
 
 from saltern.compat.probes import probe
@@ -40,11 +39,6 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     return [plain(item) for item in value] if isinstance(value, list) else value
-
-
-def calling_options() -> dict[str, Any]:
-    """The options of this very call. A module's `__opts__` is shared by a worker's threads."""
-    return dict(salt.loader.context.loader_ctxvar.get().opts)
 
 
 def require_working_proxy() -> None:

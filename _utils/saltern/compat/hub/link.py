@@ -121,9 +121,12 @@ class Link:
                 signer = _Signer(opts, self._subscription.auth, transport, self._sessions)
                 channel = salt.channel.client.AsyncReqChannel(opts, transport, signer, timeout, 1)
                 try:
-                    if load["cmd"] == "_pillar":
-                        return await channel.crypted_transfer_decode_dictentry(dict(load), "pillar")
-                    return await channel.send(dict(load), raw=raw)
+                    if load["cmd"] != "_pillar":
+                        return await channel.send(dict(load), raw=raw)
+                    pillar = await channel.crypted_transfer_decode_dictentry(dict(load), "pillar")
+                    if isinstance(pillar, dict):
+                        return pillar
+                    cause = "it met an exception; see its log"
                 except NotAccepted:
                     raise
                 except (SaltException, OSError) as error:

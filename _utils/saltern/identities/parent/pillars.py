@@ -85,11 +85,8 @@ class Pillars:
     ) -> dict[str, Any]:
         """Make a pillar request. Every one goes through here, to lose the parent's secrets."""
         pillar = await self._link.send(identity.id, load, priority)
-        if not isinstance(pillar, dict):
-            raise SalternError(f"The master gave {identity.id} no pillar; see its log")
-        if identity.is_parent:
-            return pillar
-        return {key: value for key, value in pillar.items() if key not in self._code.secret_keys}
+        secret = () if identity.is_parent else self._code.secret_keys
+        return {key: value for key, value in pillar.items() if key not in secret}
 
     async def _want_later(self, identity: Identity) -> None:
         await loop.sleep(RETRY_SECONDS)
