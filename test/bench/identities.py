@@ -65,9 +65,6 @@ def start_up(estate, name, count, **options):
 def twice(estate, name, count, **options):
     first = start_up(estate, name, count, **options)
     estate.stop(name)
-    # Salt would take the killed process for a running one.
-    for pid_file in (estate.root / name).rglob("*.pid"):
-        pid_file.unlink()
     return first, start_up(estate, name, count, **options)
 
 

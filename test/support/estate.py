@@ -103,6 +103,9 @@ class Estate:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(daemon.pid, signal.SIGKILL)
         daemon.wait()
+        # Until somebody collects the killed child, Salt would take it for a running daemon.
+        for pid_file in (self.root / name).glob("var/run/**/*.pid"):
+            pid_file.unlink()
 
     def log(self, name):
         return (self.root / name / "console").read_text()
