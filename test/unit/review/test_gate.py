@@ -72,7 +72,7 @@ def test_a_commit_that_breaks_a_minion_waits_until_its_key_is_deleted(deployment
 
 @pytest.mark.one_salt
 def test_the_candidates_own_code_is_judged_and_force_passes_once(deployment):
-    library = "_utils/saltern/pillar/tower/__init__.py"
+    library = "_utils/saltern/pillar/tower/compiler.py"
     faulty = (deployment.author.folder / library).read_text() + "compile = lambda *_: 1 / 0\n"
     commit = deployment.author.push("main", {library: faulty})
     reason = deployment.refresh()["refused"]["base"]
