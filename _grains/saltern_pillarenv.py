@@ -1,5 +1,7 @@
 """The `pillarenv` grain, by which a push to a branch finds the minions that are pinned to it."""
 
+from __future__ import annotations
+
 
 def pillarenv() -> dict[str, str]:
     """The pillar environment in the minion's config. A minion that follows base has no such grain.

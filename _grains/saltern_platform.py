@@ -1,12 +1,15 @@
 """The `platform` grain: what kind of thing this minion is."""
 
-import sys
-from typing import TYPE_CHECKING, Any
+from __future__ import annotations
 
-if TYPE_CHECKING:
-    from saltern.platforms import rules
-else:
-    import _saltern_rules as rules
+import sys
+from typing import Any
+
+# A new minion syncs its grains before `_utils`, so this folder has a link to the library's file.
+try:
+    import _saltern_detection as detection  # type: ignore[import-not-found]
+except ImportError:
+    from saltern.platforms import detection
 
 __proxyenabled__ = ["*"]
 
@@ -21,12 +24,16 @@ def platform(grains: dict[str, Any]) -> dict[str, str]:
         salt -G platform:linux test.ping
     """
     _forget_old_code()
-    return {"platform": rules.detect(grains, __opts__)}
+    return {"platform": detection.detect(grains, __opts__)}
 
 
 def _forget_old_code() -> None:
     """After a sync a daemon reloads its grains just before its other modules."""
-    for name in [name for name in list(sys.modules) if name.startswith("_saltern_")]:
+    library: Any = sys.modules.get("saltern")
+    # It lacks this function if it was imported before its `__init__.py` had arrived.
+    is_whole = hasattr(library, "forget_if_changed")
+    stale = ("_saltern_",) if is_whole else ("_saltern_", "saltern.")
+    for name in [name for name in list(sys.modules) if f"{name}.".startswith(stale)]:
         sys.modules.pop(name, None)
-    if library := sys.modules.get("saltern"):
+    if is_whole:
         library.forget_if_changed()

@@ -3,7 +3,6 @@
 from typing import Any
 
 from saltern.common.options import unwrap
-from saltern.pillar.tower import renderers
 
 
 def render(source: Any, saltenv: str = "base", sls: str = "", **options: Any) -> Any:
@@ -15,5 +14,7 @@ def render(source: Any, saltenv: str = "base", sls: str = "", **options: Any) ->
         Debian: {package: apache2}
         RedHat: {package: httpd}
     """
+    from saltern.pillar.tower import renderers
+
     pillar = (options.get("context") or {}).get("pillar", unwrap(__pillar__))
     return renderers.choose(source, options.get("argline"), unwrap(__grains__), pillar)

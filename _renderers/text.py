@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from saltern.pillar.tower import renderers
-
 
 def render(source: Any, saltenv: str = "base", sls: str = "", **options: Any) -> Any:
     """Return the text without its shebang; `strip` trims it and `key` nests it.
@@ -13,5 +11,7 @@ def render(source: Any, saltenv: str = "base", sls: str = "", **options: Any) ->
         #!text strip key=motd:body
         Welcome.
     """
+    from saltern.pillar.tower import renderers
+
     text = source if isinstance(source, str) else source.read()
     return renderers.text(text, options.get("argline"), options.get("key"))

@@ -1,5 +1,1 @@
-"""Salt's own `yaml` renderer, behind the check of an SLS's `# platforms:` header."""
-
-import _saltern_gate  # type: ignore[import-not-found]
-
-_saltern_gate.install(globals())
+jinja.py

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from saltern.pillar.tower import salt_renderer
-
 
 def render(source: Any, saltenv: str = "base", sls: str = "", **options: Any) -> Any:
     """Parse YAML in which tags pull in other files, relative to this one.
@@ -15,6 +13,8 @@ def render(source: Any, saltenv: str = "base", sls: str = "", **options: Any) ->
           config: !include files/nginx.conf
           certificate: !read files/site.der
     """
+    from saltern.pillar.tower import salt_renderer
+
     text = source if isinstance(source, str) else source.read()
     path, renderers = options.get("tmplpath"), options.get("renderers")
     return salt_renderer.yamlet(text, path, renderers, options.get("context"))

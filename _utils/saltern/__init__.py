@@ -43,3 +43,6 @@ def forget_if_changed() -> None:
         for name in [name for name in sys.modules if name.partition(".")[0] == __name__]:
             del sys.modules[name]
         importlib.invalidate_caches()
+        # Loader files import inside their functions too, where Salt does not lend them this path.
+        if (folder := os.path.dirname(os.path.dirname(__file__))) not in sys.path:
+            sys.path.append(folder)

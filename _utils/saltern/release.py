@@ -120,10 +120,11 @@ def _write_out(root: Path) -> None:
     (root / "bin" / "test").unlink(missing_ok=True)
     for folder in root.glob("_*"):
         _link(root / "states" / folder.name, folder)
-    # Loaders that run before the library is synced reach parts of it through links.
-    originals = {file.read_bytes(): file for file in library.rglob("*.py")}
-    for file in [*root.glob("_*/_saltern_*.py"), *root.glob("_*/_saltern_*/*.py")]:
-        if original := originals.get(file.read_bytes()):
+    # A wheel holds a copy in the place of each link.
+    linked = [root / "_renderers/jinja.py", root / "_executors/direct_call.py"]
+    originals = {file.read_bytes(): file for file in [*library.rglob("*.py"), *linked]}
+    for file in root.glob("_*/*.py"):
+        if (original := originals.get(file.read_bytes(), file)) != file:
             _link(file, original)
 
 

@@ -1,7 +1,6 @@
 """Writes that survive a kill or a full disk, and locks that die with their holder."""
 
 import contextlib
-import fcntl
 import json
 import os
 import tempfile
@@ -17,7 +16,7 @@ def write_atomically(path: Path, text: str, mode: int = 0o600) -> None:
     handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(handle, "w", encoding="utf-8") as stream:
-            os.fchmod(handle, mode)
+            os.chmod(temporary, mode)
             stream.write(text)
             stream.flush()
             os.fsync(handle)
@@ -58,6 +57,8 @@ def read_record(path: Path, version: int) -> dict[str, Any]:
 @contextlib.contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
     """Hold an exclusive lock. Without `wait`, yield False if another process has it."""
+    import fcntl  # Windows lacks it, and imports this file for its other functions.
+
     handle = os.open(path, os.O_RDONLY | os.O_CREAT, 0o644)
     try:
         try:

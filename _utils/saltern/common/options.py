@@ -15,4 +15,4 @@ def option(opts: Mapping[str, Any], name: str, default: Any = None) -> Any:
 
 def unwrap(dunder: Any) -> Any:
     """Return the object behind one of the loader's proxies, such as `__opts__`."""
-    return dunder.value() if type(dunder).__name__ == "NamedLoaderContext" else dunder
+    return dunder.value() if hasattr(type(dunder), "value") else dunder

@@ -1,8 +1,4 @@
-"""Declare where code runs, and refuse it elsewhere. The manual is docs/platforms.md.
-
-Renderers load before `_utils` arrives, so `_renderers/_saltern_platforms/` holds links to the
-files that they need. Imports here are therefore relative, and never leave the package.
-"""
+"""Declare where code runs, and refuse it elsewhere. The manual is docs/platforms.md."""
 
 from .functions import declare, platforms
 from .header import Header, HeaderError, parse_header, read_header

@@ -1,11 +1,14 @@
 """What is declared, undeclared and refused on one minion."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import salt.fileclient
 import salt.loader
 
+from saltern.compat import state_run
+from saltern.compat.modules import foreign_functions, load_hook
+
+from . import sync
 from .header import HeaderError, read_header
 from .rules import STATUS, DeclarationError, Minion, declared_by, is_synced
 
@@ -21,6 +24,7 @@ def report(minion: Minion, opts: Any, saltenv: str, proxy: Any) -> dict[str, Any
         "sls": _sls(minion, opts, saltenv),
         "modules": _functions(minion, opts, "module", modules),
         "states": _functions(minion, opts, "state", states),
+        "problems": [*sync.warnings(opts), *filter(None, [state_run.failure(), load_hook.failure])],
     }
 
 
@@ -45,7 +49,7 @@ def _sls(minion: Minion, opts: Any, saltenv: str) -> dict[str, Any]:
 
 def _functions(minion: Minion, opts: Any, kind: str, loader: Any) -> dict[str, Any]:
     section = _section()
-    found = dict(_foreign_functions(loader))
+    found = foreign_functions(loader)
     # A pattern stands for itself, so that its modules need not be loaded, or even be here.
     for name in sorted({*found, *minion.assigned_patterns(kind)}):
         function = found.get(name)
@@ -62,14 +66,6 @@ def _functions(minion: Minion, opts: Any, kind: str, loader: Any) -> dict[str, A
             refused = objection and objection.status == STATUS
             section["refused" if refused else "declared"][name] = list(declared)
     return section
-
-
-def _foreign_functions(loader: Any) -> Iterator[tuple[str, Any]]:
-    """Load only the files that are not Salt's: iterating over a loader loads them all."""
-    for name, (path, *_) in list(loader.file_mapping.items()):
-        if name not in loader.loaded_files and loader.mod_type_check(path) == "ext":
-            loader._load_module(name)
-    return (item for item in loader._dict.items() if ".ext." in item[1].__module__)
 
 
 def _section() -> dict[str, Any]:

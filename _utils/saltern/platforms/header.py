@@ -1,5 +1,7 @@
 """The `# platforms: [...]` line among the leading comments of an SLS."""
 
+from __future__ import annotations
+
 import difflib
 import re
 from pathlib import Path
@@ -28,8 +30,7 @@ class HeaderError(ValueError):
 
 def read_header(path: str | Path) -> Header | None:
     """The header of the SLS file at the path. Bad encoding is left for its renderer to report."""
-    with open(path, "rb") as stream:
-        return parse_header(stream.read().decode(errors="replace"))
+    return parse_header(Path(path).read_text(encoding="utf-8", errors="replace"))
 
 
 def parse_header(text: str) -> Header | None:

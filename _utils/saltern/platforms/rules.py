@@ -1,10 +1,7 @@
-"""Which platforms there are, which of them a minion is, and how a refusal reads.
+"""Which platforms there are, which of them a minion is, and how a refusal reads."""
 
-Grains and executors load before `_utils` arrives, so each of their folders holds a link to this
-file, `_saltern_rules.py`. It must import nothing of Saltern's.
-"""
+from __future__ import annotations
 
-import difflib
 import fnmatch
 import inspect
 import os
@@ -14,6 +11,9 @@ from typing import Any, NamedTuple
 
 import salt.utils.data
 from salt.exceptions import CommandExecutionError
+
+from saltern.errors import suggestion
+from saltern.platforms.detection import BY_KERNEL, BY_PROXY_TYPE, detect
 
 STATUS = "failure_invalid_platform"
 UNDECLARED_STATUS = "failure_undeclared_platform"
@@ -33,17 +33,10 @@ BUILT_IN = frozenset(
     {"any", "unix", "vsphere", "windows"} | _UNIX | _VSPHERE | _LINUX_FAMILIES | _PROXIES
 )
 
-_BY_KERNEL = {"darwin": "macos", "sunos": "solaris", "vmkernel": "esxi"}
-_BY_PROXY_TYPE = {
-    "vsphere": "vcenter",
-    "esxdatacenter": "datacenter",
-    "esxcluster": "cluster",
-    "esxvm": "vm",
-}
 # What people write that is spelled nothing like the name they mean.
 _MEANT = {
-    **_BY_KERNEL,
-    **_BY_PROXY_TYPE,
+    **BY_KERNEL,
+    **BY_PROXY_TYPE,
     **dict.fromkeys(("rhel", "centos", "fedora", "rocky", "alma", "almalinux"), "redhat"),
     **dict.fromkeys(("win", "win32"), "windows"),
     **dict.fromkeys(("all", "*"), "any"),
@@ -75,19 +68,6 @@ class Objection(NamedTuple):
     status: str | None = None
 
 
-def detect(grains: Mapping[str, Any], opts: Mapping[str, Any]) -> str:
-    """What the `platform` grain should be, from Salt's core grains or the proxy's type."""
-    kernel = str(grains.get("kernel") or "unknown").lower()
-    if kernel != "proxy":
-        return _BY_KERNEL.get(kernel, kernel)
-    for source in (opts, opts.get("pillar") or {}):
-        proxy = source.get("proxy")
-        if isinstance(proxy, Mapping) and proxy.get("proxytype"):
-            proxy_type = str(proxy["proxytype"]).lower()
-            return _BY_PROXY_TYPE.get(proxy_type, proxy_type)
-    return "unknown"
-
-
 def normalize(names: Iterable[object]) -> tuple[str, ...]:
     """Declared names in lower case, each once."""
     return tuple(dict.fromkeys(str(name).strip().lower() for name in names))
@@ -100,9 +80,9 @@ def declared_by(function: object) -> tuple[str, ...] | None:
 
 def is_synced(function: Any, opts: Mapping[str, Any]) -> bool:
     """Whether the function came by Salt's sync, and not with Salt or an installed extension."""
-    path = getattr(inspect.unwrap(function), "__globals__", {}).get("__file__") or ""
+    code: Any = getattr(inspect.unwrap(function), "__code__", None)
     folder = opts.get("extension_modules")
-    return bool(folder) and path.startswith(os.path.join(str(folder), ""))
+    return bool(code and folder) and code.co_filename.startswith(os.path.join(str(folder), ""))
 
 
 def refusal_message(subject: str, declared: Iterable[str], platform: str) -> str:
@@ -157,12 +137,10 @@ class Minion:
                 continue
             site = self._site_platforms()
             if name not in site:
-                near = difflib.get_close_matches(name, sorted({*BUILT_IN, *site}), n=1)
-                meant = _MEANT.get(name) or next(iter(near), None)
+                meant = suggestion(_MEANT.get(name, name), sorted({*BUILT_IN, *site}))
                 raise DeclarationError(
-                    f"{subject} names the unknown platform {name!r}. "
-                    + (f"Did you mean {meant!r}? " if meant else "")
-                    + "A site adds its own names in the setting saltern.platforms."
+                    f"{subject} names the unknown platform {name!r}.{meant} "
+                    "A site adds its own names in the setting saltern.platforms."
                 )
 
     def names(self) -> list[str]:
@@ -209,8 +187,16 @@ class Minion:
             for key, names in self._table(f"{kind}_platforms").items()
         }
 
+    def has_restrictions(self) -> bool:
+        """Whether a setting could refuse something that declares nothing itself."""
+        is_strict = self._undeclared_mode() == "error"
+        return bool(is_strict or self._table("module_platforms") or self._table("state_platforms"))
+
+    def _undeclared_mode(self) -> str:
+        return str(next(iter(self._setting("undeclared")), "warn")).lower()
+
     def _undeclared(self, subject: str, remedy: str) -> Objection | None:
-        mode = str(next(iter(self._setting("undeclared")), "warn")).lower()
+        mode = self._undeclared_mode()
         message = f"{subject} declares no platforms. {remedy}."
         if mode == "error":
             return Objection(f"{UNDECLARED_STATUS}: {message}", UNDECLARED_STATUS)
@@ -272,4 +258,4 @@ class Minion:
 
 
 def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+    return list(value) if isinstance(value, (list, tuple)) else [value]

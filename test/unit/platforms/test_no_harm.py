@@ -145,5 +145,6 @@ def test_the_same_renderers_are_there_with_the_same_manuals(both):
         return {name: renderers[name].__doc__ for name in names if name in renderers}
 
     assert {"jinja", "yaml", "py"} <= set(both(manuals))
-    gates = [path for path in REPO.glob("_renderers/[a-z]*.py") if "_gate" in path.read_text()]
-    assert sorted(path.stem for path in gates) == sorted(GATES)
+    gate = REPO / "_renderers/jinja.py"
+    gates = [path.stem for path in REPO.glob("_renderers/*.py") if path.resolve() == gate]
+    assert sorted(gates) == sorted([*GATES, "saltern_spare_jinja", "saltern_spare_yaml"])

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from saltern.platforms import DeclarationError, Minion
-from saltern.platforms.rules import detect
+from saltern.platforms.detection import detect
 from support.manual import examples
 from support.platforms import DEBIAN
 

@@ -97,6 +97,7 @@ def test_an_installed_extension_brings_the_gate(tmp_path, monkeypatch):
     }
     site = Site(tmp_path, files, gate=False)
     shutil.copytree(REPO / "_renderers", tmp_path / "site/code")
+    (tmp_path / "site/saltern").symlink_to(REPO / "_utils/saltern")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
     assert list(site.salt_call("state.show_sls", "iis")[1]) == [REFUSAL]
 
@@ -180,15 +181,3 @@ def test_a_highstate_that_is_used_again_starts_afresh_and_is_freed(tmp_path):
     del highstate
     gc.collect()
     assert run() is None
-
-
-def test_without_the_package_states_are_refused_and_the_minion_can_still_sync(tmp_path):
-    files = {"states/a.sls": "a: test.nop", "states/top.sls": "base: {'*': [a]}"}
-    for name in ("jinja", "yaml", "_saltern_gate"):
-        files[f"extmods/renderers/{name}.py"] = (REPO / f"_renderers/{name}.py").read_bytes()
-    files["extmods/executors/direct_call.py"] = (REPO / "_executors/direct_call.py").read_bytes()
-    site = Site.fresh(tmp_path, files)
-    code, (error,) = site.salt_call("state.apply", "a")
-    assert code != 0
-    assert "The platform check did not load" in error
-    assert "renderers._saltern_platforms.sls" in site.salt_call("saltutil.sync_renderers")[1]

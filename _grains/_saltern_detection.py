@@ -1,0 +1,1 @@
+../_utils/saltern/platforms/detection.py

@@ -1,1 +1,0 @@
-../../_utils/saltern/platforms/sls.py
