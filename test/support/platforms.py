@@ -2,20 +2,41 @@
 
 import getpass
 import json
+import shlex
 import subprocess
+import sys
+from dataclasses import dataclass
 
 import salt.config
 import salt.loader
 import salt.pillar
 
 from support import REPO, write_tree
-from support.estate import BIN
 
 DEBIAN = {"kernel": "Linux", "os": "Debian", "os_family": "Debian", "osrelease": "12"}
+# Salt 3006 on the oldest Python that a minion may have. bin/test installs it.
+OLD_PYTHON = REPO / ".venv-py39/bin/python"
+
+
+@dataclass
+class Answer:
+    """What one `salt-call` did."""
+
+    code: int
+    out: str
+    log: str
+    imported: list
+
+    @property
+    def value(self):
+        assert self.out.strip(), self.log
+        return json.loads(self.out)["local"]
 
 
 class Site:
     """`files` are named `states/...` and `pillar/...`; `extmods/...` are as good as synced."""
+
+    user = getpass.getuser()
 
     def __init__(self, root, files, *, gate=True, grains=None, **options):
         self.root = write_tree(root, files)
@@ -23,7 +44,7 @@ class Site:
         options = {
             "id": "web1",
             "root_dir": str(root),
-            "user": getpass.getuser(),
+            "user": self.user,
             "master": "127.0.0.1",
             "file_client": "local",
             "enable_fqdns_grains": False,
@@ -60,6 +81,10 @@ class Site:
         """A new loader each time: on 3008 a module keeps the options of the last to load it."""
         return salt.loader.minion_mods(self.opts, utils=salt.loader.utils(self.opts))
 
+    def our_functions(self, kind):
+        """The names of this repository's functions of the kind "modules" or "states"."""
+        return set(salt.loader.LazyLoader([str(REPO / f"_{kind}")], self.opts, tag=kind))
+
     def call(self, name, /, *args, **kwargs):
         """Call a function as a job does, through the default executor."""
         functions = self.functions
@@ -69,12 +94,22 @@ class Site:
     def apply(self, sls, **kwargs):
         return by_id(self.call("state.sls", sls, concurrent=True, **kwargs))
 
+    def salt_calls(self, *calls, python=sys.executable, env=None, hidden=()):
+        """Run a real `salt-call` with each string of arguments, and return their Answers."""
+        calls = [shlex.split(call) for call in calls]
+        request = json.dumps({"config": str(self.config), "calls": calls, "hidden": hidden})
+        # As text, since the script's own folder must not get on the path.
+        argv = [python, "-c", (REPO / "test/support/salt_calls.py").read_text()]
+        done = subprocess.run(
+            argv, input=request, cwd=self.root, env=env, capture_output=True, text=True, timeout=400
+        )
+        assert done.returncode == 0, done.stderr
+        return [Answer(**json.loads(line)) for line in done.stdout.splitlines()]
+
     def salt_call(self, *args):
         """Return the exit code and the return of a real `salt-call`."""
-        argv = [BIN / "salt-call", "-c", self.config, "--out=json", "--retcode-passthrough", *args]
-        done = subprocess.run(argv, capture_output=True, text=True, timeout=400, check=False)
-        assert done.stdout.strip(), done.stderr
-        return done.returncode, json.loads(done.stdout)["local"]
+        (answer,) = self.salt_calls(shlex.join(map(str, args)))
+        return answer.code, answer.value
 
 
 def by_id(result):

@@ -2,7 +2,7 @@ import pytest
 import salt.loader
 from salt.exceptions import CommandExecutionError
 
-from saltern.platforms import DeclarationError, declared_by, platforms
+from saltern.platforms import DeclarationError, InvalidPlatform, declared_by, platforms
 from support.manual import examples
 from support.platforms import Site, by_id, results, warnings
 
@@ -76,7 +76,7 @@ def test_an_execution_function_runs_only_where_it_is_declared(tmp_path):
     functions = Site(tmp_path, MODULES).functions
     assert functions["iis.probe"]("a", port=8) == "a/8"
     for name in ("iis.list", "listed.run"):
-        with pytest.raises(CommandExecutionError, match=rf"^{STATUS}: {name} is for \[windows\]"):
+        with pytest.raises(InvalidPlatform, match=rf"^{STATUS}: {name} is for \[windows\]"):
             functions[name]()
     with pytest.raises(CommandExecutionError, match="Did you mean 'linux'"):
         functions["listed.typo"]()
@@ -156,7 +156,7 @@ def test_pillar_declares_for_modules_that_the_site_does_not_own(tmp_path):
         "states/b.sls": "# platforms: [any]\n{{ salt['cmd.powershell']('dir') }}",
     }
     site = Site(tmp_path, files | sls(body))
-    with pytest.raises(CommandExecutionError, match=f"^{STATUS}: cmd.powershell"):
+    with pytest.raises(InvalidPlatform, match=f"^{STATUS}: cmd.powershell"):
         site.call("cmd.powershell", "dir")
     assert f"{STATUS}: cmd.powershell" in site.call("state.sls", "b")[0]
     run = site.apply("a")
