@@ -8,6 +8,7 @@ if a sync has left this file half written.
 from __future__ import annotations
 
 import logging
+import os
 import sys
 from typing import Any
 
@@ -43,7 +44,8 @@ def execute(opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
 
 def _admit(opts: Any, name: str, function: Any) -> None:
     # Salt leaves out the folders that did not exist when this process started.
-    sys.path.extend(folder for folder in opts["utils_dirs"] if folder not in sys.path)
+    folders = [*opts["utils_dirs"], os.path.join(opts["extension_modules"], "utils")]
+    sys.path.extend(folder for folder in folders if folder not in sys.path)
     from saltern.platforms import InvalidPlatform, Minion, sync
 
     if name.startswith("state."):

@@ -13,6 +13,7 @@ import importlib.util
 import io
 import json
 import logging
+import os
 import re
 import sys
 from typing import Any
@@ -45,7 +46,8 @@ class _Gate:
 
     def library(self, options: dict[str, Any]) -> Any:
         # Salt leaves out the folders that did not exist when this process started.
-        sys.path.extend(folder for folder in __opts__["utils_dirs"] if folder not in sys.path)
+        folders = [*__opts__["utils_dirs"], os.path.join(__opts__["extension_modules"], "utils")]
+        sys.path.extend(folder for folder in folders if folder not in sys.path)
         if "rendered_sls" in options and not self.has_looked_for_new_code:
             # A highstate has just synced, in this process.
             importlib.import_module("saltern").forget_if_changed()

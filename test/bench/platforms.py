@@ -10,7 +10,6 @@ import functools
 import json
 import multiprocessing
 import os
-import shutil
 import statistics
 import tempfile
 import time
@@ -29,6 +28,13 @@ from support.platforms import Site
 FILES, STATES_PER_FILE = 50, 10
 NAMES = [f"formula_{number}" for number in range(FILES)]
 WARM_UP = 2
+GATE = (
+    *("_executors/*direct_call", "_renderers/*jinja", "_renderers/*yaml", "_renderers/py*"),
+    *("_renderers/mako", "_renderers/tomlmod", "_renderers/yamlex", "_*/saltern_platform*"),
+    *("_grains/_saltern_*", "_utils/saltern/platforms/*", "_utils/saltern/__init__"),
+    *(f"_utils/saltern/{name}" for name in ("errors", "common/__init__", "common/options")),
+    *(f"_utils/saltern/compat/{name}" for name in ("__init__", "modules", "probes", "state_run")),
+)
 FORMULA = """
     # platforms: [linux]
     {%- for kind in KINDS %}
@@ -71,9 +77,9 @@ def write_states(root, kinds, gate):
 
 def copy_gate(root):
     """Only the gate: the rest of the repository's code costs the same with it or without."""
-    ignore = shutil.ignore_patterns("__pycache__", "filter.py", "text.py", "yamlet.py")
-    for folder in ("_executors", "_renderers"):
-        shutil.copytree(REPO / folder, root / folder, ignore=ignore)
+    for pattern in GATE:
+        for file in REPO.glob(f"{pattern}.py"):
+            write_tree(root, {str(file.relative_to(REPO)): file.read_bytes()})
 
 
 def require_converged(run):

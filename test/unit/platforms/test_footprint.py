@@ -15,6 +15,7 @@ CHECK = ("platforms", "compat.modules", "compat.probes", "compat.state_run", "co
 SIGNATURES = (
     *("vsphere.kinds", "vsphere.loader", "vsphere.parameters", "vsphere.signatures"),
     *("bootstrap", "common.config_files", "common.disk", "common.isolated", "compat.config"),
+    "common.salt_settings",
 )
 PACKAGES = {"saltern", "saltern.errors", "saltern.common", "saltern.compat", "saltern.vsphere"}
 CALLS = {

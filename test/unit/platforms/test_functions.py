@@ -105,7 +105,8 @@ def test_a_declaration_takes_strings(names):
 
 
 def test_the_manuals_module(tmp_path):
-    site = Site(tmp_path, {"extmods/modules/iis.py": examples("docs/platforms.md", "Modules")[0]})
+    (module,) = examples("docs/platforms.md", "Declare where a module runs")
+    site = Site(tmp_path, {"extmods/modules/iis.py": module})
     assert site.call("iis.default_port") == 80
     with pytest.raises(CommandExecutionError, match=f"^{STATUS}"):
         site.call("iis.restart")
@@ -152,7 +153,7 @@ def test_pillar_declares_for_modules_that_the_site_does_not_own(tmp_path):
     body = "a: win_dacl.present\nb: test.nop\nc:\n  module.run:\n    - cmd.powershell: [dir]"
     files = {
         "pillar/top.sls": "base: {'*': [platforms]}",
-        "pillar/platforms.sls": examples("docs/platforms.md", "Other people's modules")[0],
+        "pillar/platforms.sls": examples("docs/platforms.md", "Restrict other people's modules")[0],
         "states/b.sls": "# platforms: [any]\n{{ salt['cmd.powershell']('dir') }}",
     }
     site = Site(tmp_path, files | sls(body))

@@ -67,7 +67,7 @@ def test_an_unknown_name_is_an_error_even_beside_one_that_matches(name, meant):
 
 
 def test_the_manuals_site_platforms():
-    pillar = yaml.safe_load(examples("docs/platforms.md", "Your own platforms")[0])
+    pillar = yaml.safe_load(examples("docs/platforms.md", "Define your own platforms")[0])
     assert Minion({**DEBIAN, "roles": ["web", "oracle"]}, {}, pillar).names() == [
         *("any", "database", "debian", "linux", "oracle", "unix")
     ]

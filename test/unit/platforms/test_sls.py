@@ -110,7 +110,7 @@ def test_the_name_of_a_refused_sls_stays_text(tmp_path):
 
 
 def test_the_manuals_example(tmp_path):
-    sls, output = examples("docs/platforms.md", "States")
+    sls, output = examples("docs/platforms.md", "Declare where an SLS runs")
     site = Site(tmp_path, {"states/ntp.sls": sls}, grains={"platform": "windows"})
     ((name, state),) = site.apply("ntp").items()
     assert f"ID: {name}\n" in output

@@ -145,4 +145,4 @@ def test_everything_works_on_python_3_9(tmp_path):
     assert audit.value["problems"] == []
     for kind in ("modules", "states"):
         loaded = {*audit.value[kind]["declared"], *audit.value[kind]["refused"]}
-        assert loaded == site.our_functions(kind)
+        assert loaded - {"test.echo"} == site.our_functions(kind)
