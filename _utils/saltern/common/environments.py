@@ -1,5 +1,7 @@
 """Environment names. Salt puts them into paths unchecked, and a minion chooses them."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
 from typing import Any
