@@ -8,6 +8,8 @@ import pytest
 from support import REPO
 
 COMPAT = REPO / "_utils/saltern/compat"
+# Its private names are pyVmomi's.
+WIRE = REPO / "_utils/saltern/vsphere/client/wire.py"
 # What Salt documents for programs and extensions, and the helpers that its own modules call.
 PUBLIC = re.compile(
     r"salt\.(client|config|exceptions|fileclient|loader|output|payload|serializers|syspaths"
@@ -43,6 +45,7 @@ def test_no_other_folder_uses_a_private_name_a_frame_or_salts_version():
     found = [
         f"{path.relative_to(REPO)}:{line} {what}"
         for path in files
+        if path != WIRE
         for line, what in leanings(path.read_text())
     ]
     assert not found, "\n".join(sorted(found))
