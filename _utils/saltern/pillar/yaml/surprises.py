@@ -11,7 +11,7 @@ from saltern.pillar.errors import PillarError
 from saltern.pillar.yaml import parsing
 
 _QUOTE = ": put it in quotes"
-_RESOLVER = yaml.resolver.Resolver()
+_RESOLVER: Any = yaml.resolver.Resolver()
 _PATH_WITH_ESCAPE = re.compile(
     r'"(?:[A-Za-z]:|\\\\[\w.-]+|[A-Z][A-Z_0-9]+)(?:\\\\|[^"\\])*\\[^\\"]'
 )
