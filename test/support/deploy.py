@@ -61,8 +61,12 @@ class SharedSandbox(Sandbox):
     def __enter__(self):
         super().__enter__()
         self.first = git(self.author.folder, "rev-parse", "HEAD")
-        self.opts = salt.config.master_config(str(self.root / "etc/master"))
         return self
+
+    @property
+    def opts(self):
+        """Read each time, since `sandbox up` chooses new ports."""
+        return salt.config.master_config(str(self.root / "etc/master"))
 
     def salt(self, function, *args, target="salt"):
         with self.undisturbed(), salt.client.LocalClient(mopts=self.opts) as client:
