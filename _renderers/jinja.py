@@ -72,6 +72,8 @@ class _Gate:
 def _plain_names() -> set[str]:
     """What this minion is, as far as its grains tell without the library."""
     platform = str(__grains__.get("platform") or __grains__.get("kernel")).lower()
+    if platform in ("vcenter", "datacenter", "cluster", "esxi", "vm"):
+        return {"any", platform, "vsphere"}
     groups = ["unix", str(__grains__.get("os_family")).lower()] if platform == "linux" else []
     return {"any", platform, *groups}
 

@@ -31,6 +31,8 @@ def hold() -> None:
     """Keep this copy for the life of the process. Whoever calls this restarts on `changed()`."""
     global _held
     _held = True
+    # The renderers import this after a highstate's sync, when the file may be another release's.
+    importlib.import_module("saltern.platforms.sls")
 
 
 def forget_if_changed() -> None:

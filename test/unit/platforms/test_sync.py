@@ -121,6 +121,31 @@ def test_files_of_two_releases_lie_side_by_side(tmp_path, release, is_revert, fo
 
 
 @pytest.mark.one_salt
+def test_a_process_that_holds_the_library_still_checks_after_a_revert(tmp_path, release):
+    module = f"""
+        import shutil, saltern
+        def run():
+            saltern.hold()
+            shutil.rmtree(saltern.__path__[0])
+            shutil.copytree("{release}/_utils/saltern", saltern.__path__[0])
+            return __salt__["state.show_sls"]("theirs")
+        """
+    site = Site.fresh(tmp_path, STATES | {"extmods/modules/holder.py": module})
+    arrive(site, REPO, set(FORMS) - {"executors"})
+    assert list(site.salt_call("holder.run")[1]) == [REFUSED]
+
+
+@pytest.mark.one_salt
+def test_without_the_library_a_vsphere_object_runs_what_is_for_its_group(tmp_path):
+    files = {"states/ours.sls": "# platforms: [vsphere]\nours: test.nop"}
+    site = Site.fresh(tmp_path, STATES | files)
+    (site.config / "grains").write_text("platform: vcenter")
+    arrive(site, REPO, ["renderers"])
+    (run,) = site.salt_calls(APPLY)
+    assert refused(run)[0] == UNCHECKED
+
+
+@pytest.mark.one_salt
 def test_everything_works_on_python_3_9(tmp_path):
     pillar = f"""
         salt:
