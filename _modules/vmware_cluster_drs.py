@@ -26,7 +26,7 @@ def get(cluster: Target) -> dict[str, Any]:
 
 @_clusters.write("cluster", "datacenter")
 def configure(cluster: Target, settings: DrsSettings) -> dict[str, bool]:
-    """Turn DRS on, or without `enable=True` off, and set the settings that are given.
+    """Set the DRS settings that are given. `enable` turns DRS on or off.
 
     `vmotion_rate` goes from 1 (conservative) to 5 (aggressive). Turning DRS off deletes the
     cluster's resource pools, so if it has any that takes `force=True`.

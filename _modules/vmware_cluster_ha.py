@@ -26,10 +26,11 @@ def get(cluster: Target) -> dict[str, Any]:
 
 @_clusters.write("cluster", "datacenter")
 def configure(cluster: Target, settings: HaSettings) -> dict[str, bool]:
-    """Turn HA on, or without `enable=True` off, and set the settings that are given.
+    """Set the HA settings that are given. `enable` turns HA on or off.
 
     `admission_control_policy` maps one of slot_based_admission_control,
     failover_host_admission_control and reservation_based_admission_control to its settings.
+    It turns admission control on, unless `admission_control_enabled` is False.
 
     CLI Example:
 

@@ -29,17 +29,21 @@ def add(
     verify_host_cert: bool = True,
     connect: bool = True,
     ssl_thumbprint: str | None = None,
+    ssl_certificate: str | None = None,
 ) -> dict[str, str]:
     """Add a host to a cluster, or on its own to a datacenter.
 
-    Its login and SHA-1 `ssl_thumbprint` default to its entry under `esxi_host`. With
+    Its login and `ssl_thumbprint` default to its entry under `esxi_host`. Before vCenter 9 the
+    thumbprint must be SHA-1. You may give the host's `ssl_certificate` as PEM text instead. With
     `verify_host_cert=False` the vCenter trusts whatever certificate the host shows.
 
     CLI Example:
 
         salt vc1 vmware_esxi.add esx9.example.org cluster_name=prod
     """
-    access = membership.NewHostLogin(root_user, password, ssl_thumbprint, verify_host_cert)
+    access = membership.NewHostLogin(
+        root_user, password, ssl_thumbprint, verify_host_cert, ssl_certificate
+    )
     changes.apply(
         membership.plan_present(vcenter, host, cluster_name, datacenter_name, connect, access)
     )

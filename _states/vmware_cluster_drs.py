@@ -11,9 +11,9 @@ declare("any", "vcenter", "cluster")
 _clusters = Decorators(CLUSTER, lambda: (__opts__, __pillar__, __grains__, __context__))
 
 
-@_clusters.state("name", required=("enable",))
+@_clusters.state("name")
 def configured(cluster: Target, settings: DrsSettings) -> Plan:
-    """DRS is on or off, with the settings that are given. See `vmware_cluster_drs.configure`.
+    """DRS has the settings that are given. See `vmware_cluster_drs.configure`.
 
     Example:
 

@@ -49,7 +49,7 @@ def service(
 @_hosts.state()
 def ntp_config(
     host: Target,
-    service_running: bool,
+    service_running: bool | None = None,
     ntp_servers: list[str] | None = None,
     service_policy: services.Policy | None = None,
     service_restart: bool = False,

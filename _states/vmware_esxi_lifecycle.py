@@ -102,6 +102,7 @@ def present(
     ssl_thumbprint: str | None = None,
     verify_host_cert: bool = True,
     connect: bool = True,
+    ssl_certificate: str | None = None,
 ) -> Plan:
     """The host `name` is in this cluster or datacenter: it is added, moved or connected.
 
@@ -113,7 +114,9 @@ def present(
           vmware_esxi.present:
             - cluster_name: prod
     """
-    access = membership.NewHostLogin(root_user, password, ssl_thumbprint, verify_host_cert)
+    access = membership.NewHostLogin(
+        root_user, password, ssl_thumbprint, verify_host_cert, ssl_certificate
+    )
     return membership.plan_present(vcenter, name, cluster_name, datacenter_name, connect, access)
 
 

@@ -64,6 +64,8 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch r.Method + " " + r.URL.Path {
 	case "POST /sdk":
 		f.serveCall(w, r)
+	case "GET /sdk/vimServiceVersions.xml":
+		serveVersions(w)
 	case "GET /calls":
 		f.locked(func() {
 			json.NewEncoder(w).Encode(f.calls)
@@ -130,6 +132,7 @@ func (f *front) serveCall(w http.ResponseWriter, r *http.Request) {
 	reply := httptest.NewRecorder()
 	f.locked(func() {
 		f.inFlight -= weight
+		request = body
 		f.answer(reply, r, call, active)
 	})
 	if active.Drop {
@@ -139,7 +142,7 @@ func (f *front) serveCall(w http.ResponseWriter, r *http.Request) {
 		w.Header()[name] = values
 	}
 	w.WriteHeader(reply.Code)
-	w.Write(reply.Body.Bytes())
+	w.Write(withNewerFields(reply.Body.Bytes()))
 }
 
 func (f *front) answer(w *httptest.ResponseRecorder, r *http.Request, call *simulator.Method, active rule) {
@@ -203,9 +206,11 @@ var taskInReply = regexp.MustCompile(`type="Task">([^<]+)<`)
 func (f *front) slowTask(r *http.Request, call *simulator.Method, delay time.Duration) types.ManagedObjectReference {
 	task := simulator.CreateTask(call.This, call.Name, nil)
 	task.Info.State = types.TaskInfoStateRunning
+	body := request
 	time.AfterFunc(delay, func() {
 		f.locked(func() {
 			reply := httptest.NewRecorder()
+			request = body
 			f.perform(reply, r, call)
 			id := taskInReply.FindStringSubmatch(reply.Body.String())[1]
 			task.Info = simulator.Map.Get(types.ManagedObjectReference{Type: "Task", Value: id}).(*simulator.Task).Info

@@ -66,6 +66,32 @@ func defaultOptions() (options []types.BaseOptionValue) {
 	return options
 }
 
+const maxShellTimeout = 86400
+
+var logLevels = []string{"none", "error", "warning", "info", "verbose", "trivia"}
+
+func optionDefinitions() []types.OptionDef {
+	levels := &types.ChoiceOption{}
+	for _, level := range logLevels {
+		levels.ChoiceInfo = append(levels.ChoiceInfo, &types.ElementDescription{Key: level})
+	}
+	named := func(key string) types.ElementDescription { return types.ElementDescription{Key: key} }
+	return []types.OptionDef{
+		{ElementDescription: named("Config.HostAgent.log.level"), OptionType: levels},
+		{ElementDescription: named("UserVars.ESXiShellTimeOut"), OptionType: &types.LongOption{Max: maxShellTimeout}},
+	}
+}
+
+func isAllowed(option *types.OptionValue) bool {
+	switch option.Key {
+	case "Config.HostAgent.log.level":
+		return find(logLevels, func(level *string) bool { return *level == option.Value }) != nil
+	case "UserVars.ESXiShellTimeOut":
+		return option.Value.(int64) >= 0 && option.Value.(int64) <= maxShellTimeout
+	}
+	return true
+}
+
 // equipHosts gives each new host its own managers and settings.
 func equipHosts() {
 	for _, entity := range simulator.Map.All("HostSystem") {
@@ -94,6 +120,7 @@ func equipHosts() {
 		h.Config.Option, h.Config.FileSystemVolume = defaultOptions(), &types.HostFileSystemVolumeInfo{}
 		simulator.Map.Get(*managers.AdvancedOption).(*simulator.OptionManager).Setting = h.Config.Option
 		simulator.Map.Get(*managers.FirewallSystem).(*simulator.HostFirewallSystem).FirewallInfo = h.Config.Firewall
+		h.Config.OptionDef = optionDefinitions()
 		h.Config.DateTimeInfo = &types.HostDateTimeInfo{
 			TimeZone:  types.HostDateTimeSystemTimeZone{Key: "UTC", Name: "UTC", Description: "UTC"},
 			NtpConfig: &types.HostNtpConfig{},
@@ -157,7 +184,7 @@ func init() {
 			if known == nil {
 				return refuse(&types.InvalidName{Name: wanted.Key}, "'"+wanted.Key+"' is invalid.")
 			}
-			if reflect.TypeOf((*known).GetOptionValue().Value) != reflect.TypeOf(wanted.Value) {
+			if reflect.TypeOf((*known).GetOptionValue().Value) != reflect.TypeOf(wanted.Value) || !isAllowed(wanted) {
 				return badArgument("value")
 			}
 		}
@@ -167,6 +194,9 @@ func init() {
 		ruleset := find(h.Config.Firewall.Ruleset, func(s *types.HostFirewallRuleset) bool { return s.Key == r.Id })
 		if ruleset == nil {
 			return notFound
+		}
+		if failure := checkOwner(r.Id, "ipListUserConfigurable"); failure != useStock {
+			return failure
 		}
 		ruleset.AllowedHosts = &r.Spec.AllowedHosts
 		return nil

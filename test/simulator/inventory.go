@@ -12,9 +12,6 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
-// The thumbprint of every host that is yet to be added.
-const newHostThumbprint = "AA:BB:CC:DD:EE:FF:00:11:22:33:44:55:66:77:88:99:AA:BB:CC:DD"
-
 var worksOffline = map[string]bool{
 	"DisconnectHost_Task": true, "ReconnectHost_Task": true, "Destroy_Task": true, "Rename_Task": true,
 	"PowerUpHostFromStandBy_Task": true, "Fetch": true,
@@ -70,6 +67,7 @@ func spreadVMs() {
 		vm := found.(*simulator.VirtualMachine)
 		siblings := *children(*entity(*vm.Runtime.Host).Parent)
 		place(vm, siblings[i%*vms%len(siblings)])
+		runTools(vm)
 	}
 }
 
@@ -148,6 +146,15 @@ func merge(into, from reflect.Value) {
 	}
 }
 
+// computePercentages overrides the ones that were sent, unless vCenter is told not to.
+func computePercentages(admission types.BaseClusterDasAdmissionControlPolicy, hosts int) {
+	policy, ok := admission.(*types.ClusterFailoverResourcesAdmissionControlPolicy)
+	if ok && hosts > 0 && (policy.AutoComputePercentages == nil || *policy.AutoComputePercentages) {
+		share := 100 * policy.FailoverLevel / int32(hosts)
+		policy.CpuFailoverResourcesPercent, policy.MemoryFailoverResourcesPercent = share, share
+	}
+}
+
 func init() {
 	handle(mountNFS)
 	onHost(unmount)
@@ -163,16 +170,6 @@ func init() {
 	handle(func(r *types.Rename_Task) (any, *fault) {
 		entity(r.This).Name = r.NewName
 		return nil, nil
-	})
-	handle(func(r *types.AddHost_Task) (any, *fault) {
-		if r.Spec.SslThumbprint != newHostThumbprint {
-			failure := &types.SSLVerifyFault{SelfSigned: true, Thumbprint: newHostThumbprint}
-			return nil, refuse(failure, "Authenticity of the host's SSL certificate is not verified.")
-		}
-		if r.Spec.UserName == "" || r.Spec.Password == "" {
-			return nil, refuse(&types.InvalidLogin{}, "Cannot complete login due to an incorrect user name or password.")
-		}
-		return nil, useStock
 	})
 	afterStock["AddHost_Task"] = func(*simulator.Method) { equipHosts() }
 	afterStock["AddStandaloneHost_Task"] = afterStock["AddHost_Task"]
@@ -220,6 +217,7 @@ func init() {
 		}
 		if spec.DasConfig != nil {
 			merge(reflect.ValueOf(&config.DasConfig).Elem(), reflect.ValueOf(*spec.DasConfig))
+			computePercentages(config.DasConfig.AdmissionControlPolicy, len(*children(r.This)))
 		}
 		return nil, useStock
 	})

@@ -37,6 +37,7 @@ var (
 	clusters    = flag.Int("clusters", 1, "clusters in each datacenter")
 	hosts       = flag.Int("hosts", 3, "hosts in each cluster")
 	vms         = flag.Int("vms", 2, "VMs in each cluster")
+	release     = flag.Int("release", 6, "the version of vSphere to play, from 6 to 9")
 	pageSize    = flag.Int("page", 0, "page results at this size, whatever the client asks for")
 	padding     = flag.Int("options", 0, "further advanced options on each host; a real one has 1,200")
 )
@@ -59,6 +60,7 @@ func main() {
 	model.Machine = *vms
 	defer model.Remove()
 	must(model.Create())
+	playRelease()
 	equipHosts()
 	spreadVMs()
 	shareDatastores()

@@ -2,7 +2,11 @@ package main
 
 // DNS, standard switches and port groups, kept in each host's config.network.
 
-import "github.com/vmware/govmomi/vim25/types"
+import (
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/types"
+)
 
 func (h *host) vswitch(name string) *types.HostVirtualSwitch {
 	return find(h.Config.Network.Vswitch, func(s *types.HostVirtualSwitch) bool { return s.Name == name })
@@ -41,6 +45,9 @@ func (h *host) configureSwitch(vswitch *types.HostVirtualSwitch, spec types.Host
 		keys = append(keys, nic.Key)
 	}
 	if spec.Mtu != 0 {
+		if spec.Mtu < 1280 || spec.Mtu > 9190 {
+			return badArgument("spec.mtu")
+		}
 		vswitch.Mtu = spec.Mtu
 	}
 	vswitch.Spec, vswitch.Pnic = spec, keys
@@ -70,7 +77,7 @@ func (h *host) removePortGroups(unwanted func(*types.HostPortGroup) bool) *fault
 func init() {
 	onHost(func(h *host, r *types.UpdateDnsConfig) *fault {
 		config := r.Config.GetHostDnsConfig()
-		if config.HostName == "" || config.Dhcp && config.VirtualNicDevice == "" {
+		if config.HostName == "" || strings.Contains(config.HostName, ".") || config.Dhcp && config.VirtualNicDevice == "" {
 			return badArgument("config")
 		}
 		h.Config.Network.DnsConfig = config

@@ -1,5 +1,6 @@
 """A simulated vCenter or ESXi host on loopback."""
 
+import hashlib
 import http.client
 import json
 import ssl
@@ -14,7 +15,8 @@ from saltern.sandbox import simulator
 from support import REPO, eventually
 
 # What a host that is yet to be added shows to the vCenter.
-NEW_HOST_THUMBPRINT = "AA:BB:CC:DD:EE:FF:00:11:22:33:44:55:66:77:88:99:AA:BB:CC:DD"
+NEW_HOST_CERTIFICATE = ssl.DER_cert_to_PEM_cert(b"a new host")
+NEW_HOST_THUMBPRINT = hashlib.sha1(b"a new host").digest().hex(":").upper()
 
 
 class Simulator:

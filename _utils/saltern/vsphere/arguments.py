@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from saltern.errors import SalternError, suggestion
+from saltern.vsphere.jobs.changes import Effect, NeedsEarlierState
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _INT_LIMIT = 2**31
@@ -61,10 +62,11 @@ def _scalar(value: Any, kind: Any, name: str) -> Any:
     return value
 
 
-def pick(known: Mapping[str, Any], name: str, lack: str) -> Any:
+def pick(known: Mapping[str, Any], name: str, lack: str, awaits: Effect | None = None) -> Any:
     """The entry of that name, or an error that begins with `lack` and suggests the nearest."""
     if name not in known:
-        raise SalternError(f"{lack} {name!r}.{suggestion(name, known)}")
+        message = f"{lack} {name!r}.{suggestion(name, known)}"
+        raise NeedsEarlierState(message, awaits) if awaits else SalternError(message)
     return known[name]
 
 

@@ -124,7 +124,7 @@ class InventoryTree:
             if not found and not (optional and level == kind):
                 hint = suggestion(name, (node.name for node in self.within(level, outer)))
                 raise NeedsEarlierState(
-                    f"There is no {noun} {name!r}{describe(outer)}.{hint}", name, "present"
+                    f"There is no {noun} {name!r}{describe(outer)}.{hint}", (level, name)
                 )
             outer[level] = name
         return self.within(kind, filters)

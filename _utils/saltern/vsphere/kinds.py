@@ -6,4 +6,5 @@ CLUSTER = "ClusterComputeResource"
 HOST = "HostSystem"
 VM = "VirtualMachine"
 DATASTORE = "Datastore"
+NETWORK = "Network"
 NOUNS = {ROOT: "vCenter", DATACENTER: "datacenter", CLUSTER: "cluster", HOST: "host", VM: "VM"}

@@ -82,8 +82,6 @@ class SaltFunction:
     combine: Callable[[dict[str, Any]], Any] | None = None
     # The leading parameters follow the operation's own, as they name what holds a new object.
     comes_last: bool = False
-    # Parameters that must be given here, although they have a default.
-    required: tuple[str, ...] = ()
     # Takes the connection that saltext.vmware's own states pass in.
     service_instance: bool = False
 
@@ -92,8 +90,6 @@ class SaltFunction:
         group = self.own.pop("settings", None)
         self.settings = group and getattr(parameters, group.annotation)
         self.own |= inspect.signature(self.settings).parameters if self.settings else {}
-        for name in self.required:
-            self.own[name] = self.own[name].replace(default=Parameter.empty)
         self.required = tuple(name for name, own in self.own.items() if own.default is own.empty)
         # The kind of object that each of the other parameters names.
         self.levels = dict(zip(self.leading, (self.kind, DATACENTER)))  # noqa: B905
@@ -107,7 +103,7 @@ class SaltFunction:
         self.signature = self._signature()
 
     def _signature(self) -> inspect.Signature:
-        # Salt passes a state only the arguments that it names, and a state must take `name`.
+        # A state must take `name`.
         label = ["name"] if self.is_state and "name" not in (*self.own, *self.leading) else []
         first, last = ((), self.leading) if self.comes_last else (self.leading, ())
         defaults: dict[str, Any] = dict.fromkeys((*label, *first))
@@ -122,7 +118,10 @@ class SaltFunction:
             defaults["service_instance"] = None
         # Salt 3006 overlooks keyword-only parameters.
         kind = Parameter.POSITIONAL_OR_KEYWORD
-        return inspect.Signature([Parameter(n, kind, default=defaults[n]) for n in defaults])
+        named = [Parameter(name, kind, default=default) for name, default in defaults.items()]
+        # Without this, Salt ends the whole run at a misspelt argument, and reports no state.
+        unknown = [Parameter("kwargs", Parameter.VAR_KEYWORD)] if self.is_state else []
+        return inspect.Signature(named + unknown)
 
     def explanation(self) -> str:
         noun = NOUNS[self.kind]

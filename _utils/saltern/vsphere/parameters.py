@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 Count = Annotated[int, range(1, 2**31)]
+Mtu = Annotated[int, range(1280, 9191)]
 Behavior = Literal["manual", "partiallyAutomated", "fullyAutomated"]
 Toggle = Literal["enabled", "disabled"]
 VmMonitoring = Literal["vmMonitoringDisabled", "vmMonitoringOnly", "vmAndAppMonitoring"]
@@ -17,7 +18,7 @@ Protection = Literal["disabled", "warning", "restartConservative", "restartAggre
 
 @dataclass(frozen=True)
 class DrsSettings:
-    enable: bool = False
+    enable: bool | None = None
     enable_vm_behavior_overrides: bool | None = None
     default_vm_behavior: Behavior | None = None
     vmotion_rate: Annotated[int, range(1, 6)] | None = None
@@ -27,7 +28,7 @@ class DrsSettings:
 
 @dataclass(frozen=True)
 class HaSettings:
-    enable: bool = False
+    enable: bool | None = None
     host_monitoring: Toggle | None = None
     vm_monitoring: VmMonitoring | None = None
     vm_component_protecting: Toggle | None = None
@@ -59,9 +60,9 @@ class DnsSettings:
 
 @dataclass(frozen=True)
 class SwitchSettings:
-    mtu: int | None = None
+    mtu: Mtu | None = None
     nics: list[str] | None = None
-    num_ports: int | None = None
+    num_ports: Annotated[int, range(1, 4097)] | None = None
     promiscuous: bool | None = None
     mac_changes: bool | None = None
     forged_transmits: bool | None = None
@@ -89,8 +90,8 @@ class SyslogSettings:
 class NfsSettings:
     remote_host: str
     remote_path: str
-    read_only: bool = False
-    version: Any = 3
+    read_only: bool | None = None
+    version: Any = None
     force: bool = False
 
 

@@ -11,6 +11,7 @@ from saltern.vsphere import grains, loader
 from saltern.vsphere.client import config, session, wire
 from saltern.vsphere.inventory import Entity, InventoryTree
 from saltern.vsphere.jobs.batch import Batch, parse_handle
+from saltern.vsphere.jobs.target import Target
 from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST, VM
 
 KINDS = {platform: kind for kind, platform in grains.PLATFORMS.items()}
@@ -51,6 +52,11 @@ class VsphereProvider:
 
     def ping(self) -> None:
         self._session.ping()
+
+    def ping_member(self, batch: Batch, handle: str) -> None:
+        """Raise if it is gone, or is a host or VM that vCenter cannot reach."""
+        uuid, ref = parse_handle(handle)
+        Target(batch, ref, ref.id, uuid).read("name")
 
     def batch(self, handles: Sequence[str]) -> Batch:
         return Batch(self._session, self._profile, (parse_handle(handle)[1] for handle in handles))

@@ -15,7 +15,7 @@ from saltern.vsphere.jobs import changes
 from saltern.vsphere.jobs.batch import parse_handle
 from saltern.vsphere.jobs.target import Target
 from saltern.vsphere.provider import VsphereProvider
-from support.simulator import Simulator
+from support.simulator import NEW_HOST_THUMBPRINT, Simulator
 from support.vsphere import CLUSTER, DATACENTER, H0, H1, H2, VM0, VM1
 
 pytestmark = pytest.mark.one_salt
@@ -103,7 +103,8 @@ def test_folders_and_hosts_outside_clusters(sim, provider_for):
     def build(root):
         hosts = root.CreateFolder("europe").CreateDatacenter("ams").hostFolder.CreateFolder("edge")
         hosts.CreateClusterEx("prod", vim.cluster.ConfigSpecEx())
-        hosts.AddStandaloneHost_Task(vim.host.ConnectSpec(hostName="lone"), addConnected=True)
+        login = {"userName": "root", "password": "x", "sslThumbprint": NEW_HOST_THUMBPRINT}
+        hosts.AddStandaloneHost_Task(vim.host.ConnectSpec(hostName="lone", **login), None, True)
 
     sim.using(None, build)
     found = by_name(provider_for(sim))
@@ -238,3 +239,17 @@ def test_a_task_outlives_a_lost_answer_and_reports_its_fault(sim, provider_for):
     assert first.get(modes.MAINTENANCE) is True
     with pytest.raises(SalternError, match="VMs cannot leave"):
         changes.apply(plans[1])
+
+
+def test_a_host_that_vcenter_cannot_reach_does_not_answer_a_ping(sim, provider_for):
+    provider = provider_for(sim, kinds=EVERY_KIND)
+    handles = {name: one.handle for name, one in by_name(provider).items()}
+    sim.call(H1, "DisconnectHost_Task")
+    sim.call(VM0, "PowerOffVM_Task")
+    sim.calls()
+    batch = provider.batch(list(handles.values()))
+    with pytest.raises(SalternError, match="it is disconnected"):
+        provider.ping_member(batch, handles.pop(H1))
+    for handle in handles.values():
+        provider.ping_member(batch, handle)
+    assert sim.calls() == {"RetrievePropertiesEx": len(EVERY_KIND)}

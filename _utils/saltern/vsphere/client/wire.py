@@ -82,17 +82,17 @@ def request(
     """Return the SOAPAction and the body."""
     info = schema().GetWsdlMethod(NAMESPACE, method).info
     assert set(arguments) <= {param.name for param in info.params}, (method, list(arguments))
-    values = [_encode(arguments.get(param.name), param.type) for param in info.params]
+    values = [_encode(version, arguments.get(param.name), param.type) for param in info.params]
     serializer = _serializer(version)
     try:
-        body = serializer.SerializeRequest(_encode(this), info, values)
+        body = serializer.SerializeRequest(_encode(version, this), info, values)
     except schema().GetVmodlType("vmodl.fault.MethodNotFound"):
         raise SalternError(f"this version of vSphere has no {method}") from None
     # XML parsers turn a bare CRLF into LF, and a state would then never find its text in place.
     return serializer.versionId, body.replace(b"\r", b"&#13;")
 
 
-def _encode(value: Any, kind: Any = object) -> Any:
+def _encode(version: str, value: Any, kind: Any = object) -> Any:
     if value is None:
         return None
     if isinstance(value, Ref):
@@ -100,16 +100,28 @@ def _encode(value: Any, kind: Any = object) -> Any:
     if isinstance(value, Mapping):
         built = (_vmodl(value["_type"]) if "_type" in value else kind)()
         for name, inner in value.items():
-            if name != "_type":
-                setattr(built, name, _encode(inner, built._GetPropertyInfo(name).type))
+            if name != "_type" and inner is not None:
+                setattr(built, name, _encode(version, inner, _field_type(version, built, name)))
         return built
     if isinstance(value, list | tuple):
-        return kind([_encode(item, kind.Item) for item in value])
+        return kind([_encode(version, item, kind.Item) for item in value])
     if isinstance(value, Long):
         return schema().vmodlTypes["long"](value)
     if kind is type:
         return _vmodl(value)
     return value if kind is object else kind(value)
+
+
+def _field_type(version: str, built: Any, name: str) -> Any:
+    field = f"{built._wsdlName}.{name}"
+    try:
+        info = built._GetPropertyInfo(name)
+    except AttributeError:
+        raise SalternError(f"pyvmomi lacks {field}. Run: salt-pip install -U pyvmomi") from None
+    # pyvmomi would leave it out of the request, and say nothing.
+    if not schema().IsChildVersion(version, info.version):
+        raise SalternError(f"this version of vSphere has no {field}")
+    return info.type
 
 
 @functools.cache

@@ -58,17 +58,19 @@ def plan(host: Target, wanted: Sequence[Any]) -> Plan:
     names = [ruleset.get("name") for ruleset in checked]
     if None in names or len(set(names)) < len(names):
         raise SalternError("each ruleset needs a name, and may appear once")
+    for ruleset in checked:
+        ruleset["allowed_hosts"] = _wanted_hosts(ruleset.get("allowed_hosts", {}))
     return [change for ruleset in checked for change in _plan_one(host, **ruleset)]
 
 
 def _plan_one(
-    host: Target, name: str, enabled: bool | None = None, allowed_hosts: Any = None
+    host: Target, name: str, allowed_hosts: dict[str, Any], enabled: bool | None = None
 ) -> Plan:
     ruleset = _find(host, name)
     current = _allowed(ruleset)
-    wanted = _wanted_hosts(allowed_hosts or {})
-    for key in wanted.keys() - {"all_ip"}:
-        wanted[key] = current[key] if set(wanted[key]) == set(current[key]) else wanted[key]
+    wanted = allowed_hosts
+    if wanted.keys() & _PARSERS.keys() and _networks(wanted) == _networks(current):
+        wanted = {"all_ip": wanted.get("all_ip")}
 
     def restrict(new: dict[str, Any]) -> None:
         allowed = current | new
@@ -83,9 +85,15 @@ def _plan_one(
     def switch() -> None:
         host.write("EnableRuleset" if enabled else "DisableRuleset", on="firewallSystem", id=name)
 
+    restricting = under("allowed_hosts", differences(current, wanted, restrict))
+    switching = step("enabled", ruleset["enabled"], enabled, switch)
+    owned = f"ESXi owns the ruleset {name!r}, and lets no one"
+    if restricting and ruleset.get("ipListUserConfigurable") is False:
+        raise SalternError(f"{owned} change its allowed_hosts")
+    if switching and ruleset.get("userControllable") is False:
+        raise SalternError(f"{owned} turn it on or off. Start or stop its service instead")
     # Restrict first, so that a port is never open to all in between.
-    changes = under("allowed_hosts", differences(current, wanted, restrict))
-    return under(name, changes + step("enabled", ruleset["enabled"], enabled, switch))
+    return under(name, restricting + switching)
 
 
 def _wanted_hosts(value: Any) -> dict[str, Any]:
@@ -98,7 +106,15 @@ def _wanted_hosts(value: Any) -> dict[str, Any]:
         # A list of addresses would mean nothing while all are allowed.
         if wanted[key]:
             wanted.setdefault("all_ip", False)
+    # The two lists are one list of who may connect, so an entry in the other is drift.
+    if wanted.keys() & _PARSERS.keys():
+        wanted |= {key: [] for key in _PARSERS if key not in wanted}
     return wanted
+
+
+def _networks(allowed: Mapping[str, Any]) -> set[Any]:
+    """However ESXi orders or spells them. To it, an address and its /32 are the same."""
+    return {ipaddress.ip_network(item, strict=False) for key in _PARSERS for item in allowed[key]}
 
 
 def _find(host: Target, name: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from typing import Any, Literal
 
 from saltern.errors import SalternError
-from saltern.vsphere.jobs.changes import Change, NeedsEarlierState, Plan, step
+from saltern.vsphere.jobs.changes import Change, NeedsEarlierState, Plan, having, step
 from saltern.vsphere.jobs.target import CONNECTION, Target
 
 PowerAction = Literal["reboot", "shutdown", "standby", "poweron"]
@@ -25,8 +25,7 @@ def maintenance_report(inside: bool) -> dict[str, Any]:
 
 
 def not_in_maintenance(host: Target, advice: str) -> NeedsEarlierState:
-    message = f"it is not in maintenance mode{advice}"
-    return NeedsEarlierState(message, host.name, "maintenance_mode")
+    return NeedsEarlierState(f"it is not in maintenance mode{advice}", ("maintenance", host.ref.id))
 
 
 def plan_maintenance(
@@ -38,12 +37,13 @@ def plan_maintenance(
         more["evacuatePoweredOffVms"] = evacuate or None
         more["maintenanceSpec"] = vsan_mode and {"vsanMode": {"objectAction": vsan_mode}}
     method = "EnterMaintenanceMode_Task" if enter else "ExitMaintenanceMode_Task"
-    return step(
+    plan = step(
         "maintenance_mode",
         host.get(MAINTENANCE),
         enter,
         lambda: host.write(method, seconds=limit + _GRACE_SECONDS, timeout=limit, **more),
     )
+    return having(plan, ("maintenance", host.ref.id), ("idle", host.ref.id)) if enter else plan
 
 
 def lockdown(host: Target) -> str:
@@ -80,6 +80,7 @@ def plan_power(host: Target, wanted: str, timeout: int, force: bool) -> Plan:
         raise SalternError(f"it is {connection}, and only a host in standby can be powered on")
     if wanted != "poweron":
         _require_maintenance(host, force)
+        _require_support(host, wanted)
     limit = math.ceil(host.time_limit(timeout))
 
     def make() -> None:
@@ -96,6 +97,7 @@ def plan_power(host: Target, wanted: str, timeout: int, force: bool) -> Plan:
 
 def plan_reboot(host: Target, timeout: int, force: bool, wait: bool) -> Plan:
     _require_maintenance(host, force)
+    _require_support(host, "reboot")
     booted = host.get(_BOOT)
 
     def is_back() -> bool:
@@ -112,12 +114,12 @@ def plan_reboot(host: Target, timeout: int, force: bool, wait: bool) -> Plan:
 
 
 def needs_reboot(host: Target, since: str | None) -> bool:
-    required, booted = host.read("summary.rebootRequired", _BOOT)
     if since is None:
-        return bool(required)
+        return bool(host.get("summary.rebootRequired"))
     moment = _time(since)
     if moment > datetime.now(timezone.utc):
         raise SalternError("booted_after is in the future, so every run would reboot the host")
+    required, booted = host.read("summary.rebootRequired", _BOOT)
     return bool(required) or booted is None or _time(booted) < moment
 
 
@@ -135,3 +137,8 @@ def _require_maintenance(host: Target, force: bool) -> None:
     # vSphere checks this again when the time comes, unless it is forced.
     if not host.get(MAINTENANCE) and not force:
         raise not_in_maintenance(host, "; enter that first, or pass force=True")
+
+
+def _require_support(host: Target, action: str) -> None:
+    if host.get(f"capability.{action}Supported") is False:
+        raise SalternError(f"it does not support {action}")

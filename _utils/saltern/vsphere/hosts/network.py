@@ -1,13 +1,24 @@
 """A host's DNS client, standard switches and port groups."""
 
 import ipaddress
+import re
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from saltern.errors import SalternError
-from saltern.vsphere.jobs.changes import Plan, differences, removal
+from saltern.vsphere import arguments
+from saltern.vsphere.jobs.changes import (
+    Effect,
+    NeedsEarlierState,
+    Plan,
+    differences,
+    having,
+    presence,
+    removal,
+)
 from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.kinds import NETWORK
 from saltern.vsphere.parameters import DnsSettings, PortGroupSettings, SwitchSettings
 
 _DNS = "config.network.dnsConfig"
@@ -39,6 +50,8 @@ def plan_dns(host: Target, settings: DnsSettings) -> Plan:
         servers = servers and [str(ipaddress.ip_address(server)) for server in servers]
     except ValueError as error:
         raise SalternError(f"servers: {error}") from None
+    if settings.hostname is not None and not re.fullmatch(r"[^.\s]+", settings.hostname):
+        raise SalternError("hostname must be one word without dots; the rest is the domain_name")
     wanted: dict[str, Any] = {"ip": servers, "search_domains": settings.search_domains}
     wanted |= {"host_name": settings.hostname, "domain_name": settings.domain_name}
     # While DHCP is on, the host ignores all of these.
@@ -93,9 +106,39 @@ def plan_switch(host: Target, name: str, settings: SwitchSettings) -> Plan:
 
     if current and wanted["nics"] is not None and set(wanted["nics"]) == set(current["nics"]):
         wanted["nics"] = None
-    return differences(
-        {"present": bool(current), **(current or {})}, {"present": True, **wanted}, make
-    )
+    require_free_nics(host, wanted["nics"] or [], name)
+    freed = _freed(host, current, wanted["nics"]) if wanted["nics"] is not None else []
+    return having(presence(current, wanted, make), ("switch", host.ref.id, name), *freed)
+
+
+def require_free_nics(host: Target, nics: list[str], switch_name: str) -> None:
+    """A physical adapter is an uplink of one switch at most, standard or distributed."""
+    if not nics:
+        return
+    physical, distributed = host.read("config.network.pnic", "config.network.proxySwitch")
+    known = {nic["device"]: nic["key"] for nic in physical or []}
+    users = [(one["name"], one) for one in _raw(host)[0].values()]
+    users += [(one["dvsName"], one) for one in distributed or []]
+    for nic in nics:
+        key = arguments.pick(known, nic, "it has no physical adapter")
+        for name, switch in users:
+            if name != switch_name and key in switch.get("pnic", []):
+                raise NeedsEarlierState(f"{nic} is an uplink of {name}", ("free", host.ref.id, nic))
+
+
+def _freed(host: Target, switch: Mapping[str, Any] | None, kept: list[str]) -> list[Effect]:
+    return [("free", host.ref.id, nic) for nic in (switch or {}).get("nics", []) if nic not in kept]
+
+
+def _require_unused(host: Target, groups: list[str]) -> None:
+    for nic in host.get("config.network.vnic") or []:
+        if nic["portgroup"] in groups:
+            message = f"{nic['device']} is connected to {nic['portgroup']}"
+            raise NeedsEarlierState(message, ("left", host.ref.id, nic["device"]))
+    for group in host.get(_GROUPS) or []:
+        kinds = {port["type"] for port in group.get("port", [])}
+        if group["spec"]["name"] in groups and "virtualMachine" in kinds:
+            raise SalternError(f"running VMs are connected to {group['spec']['name']}")
 
 
 def plan_switch_removal(host: Target, name: str, force: bool) -> Plan:
@@ -104,16 +147,21 @@ def plan_switch_removal(host: Target, name: str, force: bool) -> Plan:
         return []
     if current["port_groups"] and not force:
         groups = ", ".join(current["port_groups"])
-        raise SalternError(
-            f"{name} holds the port groups {groups}; remove them, or pass force=True"
+        raise NeedsEarlierState(
+            f"{name} holds the port groups {groups}; remove them, or pass force=True",
+            *(("no port group", host.ref.id, group) for group in current["port_groups"]),
         )
-    return removal(
+    _require_unused(host, current["port_groups"])
+    plan = removal(
         current, lambda: host.write("RemoveVirtualSwitch", on="networkSystem", vswitchName=name)
     )
+    return having(plan, *_freed(host, current, []))
 
 
 def plan_port_group(host: Target, name: str, settings: PortGroupSettings) -> Plan:
     current, wanted = port_groups(host).get(name), asdict(settings)
+    switch = settings.vswitch_name
+    arguments.pick(_raw(host)[0], switch, "it has no switch", ("switch", host.ref.id, switch))
     old_spec = _raw(host)[1].get(name, {"name": name, "vlanId": 0, "policy": {}})
 
     def make(new: dict[str, Any]) -> None:
@@ -124,16 +172,16 @@ def plan_port_group(host: Target, name: str, settings: PortGroupSettings) -> Pla
         else:
             host.write("AddPortGroup", on="networkSystem", portgrp=spec)
 
-    return differences(
-        {"present": bool(current), **(current or {})}, {"present": True, **wanted}, make
-    )
+    return having(presence(current, wanted, make), (NETWORK, name))
 
 
 def plan_port_group_removal(host: Target, name: str) -> Plan:
     current = port_groups(host).get(name)
     if current is None:
         return []
-    return removal(current, lambda: host.write("RemovePortGroup", on="networkSystem", pgName=name))
+    _require_unused(host, [name])
+    plan = removal(current, lambda: host.write("RemovePortGroup", on="networkSystem", pgName=name))
+    return having(plan, ("no port group", host.ref.id, name))
 
 
 def _raw(host: Target) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -10,10 +10,11 @@ from saltern.vsphere import arguments
 from saltern.vsphere.client.wire import Long
 from saltern.vsphere.jobs.changes import Change, Plan, apply, differences
 from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.kinds import HOST
 from saltern.vsphere.parameters import SyslogSettings
 
 # vCenter's copy. Asking each host's option manager would take a call, and a wait, for each.
-_OPTIONS = "config.option"
+_OPTIONS, _DEFINITIONS = "config.option", "config.optionDef"
 _SYSLOG = {
     "log_hosts": "Syslog.global.logHost",
     "log_dir": "Syslog.global.logDir",
@@ -40,7 +41,10 @@ def plan(host: Target, wanted: Mapping[str, Any]) -> Plan:
         values = [{"key": key, "value": value} for key, value in new.items()]
         host.write("UpdateOptions", on="advancedOption", changedValue=values)
 
-    return differences(read(host), _typed(host, wanted), make)
+    changes = differences(read(host), _typed(host, wanted), make)
+    for key, value in changes[0].new.items() if changes else ():
+        _check_allowed(_definitions(host).get(key, {}), value, key)
+    return changes
 
 
 def set_all(host: Target, wanted: Mapping[str, Any]) -> dict[str, Any]:
@@ -64,6 +68,28 @@ def plan_syslog(host: Target, settings: SyslogSettings) -> Plan:
         }
         found += [Change(change.old, change.new, raw.make) for raw in plan(host, values)]
     return found
+
+
+def _definitions(host: Target) -> dict[str, dict[str, Any]]:
+    """What each option may be. They are large, and the same on all hosts of one build."""
+
+    def load() -> dict[str, dict[str, Any]]:
+        found = host.batch.session.collect([{"obj": host.ref}], {HOST: [_DEFINITIONS]})
+        options = found.get(host.ref, {}).get(_DEFINITIONS)
+        return {o["key"]: o["optionType"] for o in options} if isinstance(options, list) else {}
+
+    return host.batch.shared((_DEFINITIONS, host.get("summary.config.product.build")), load)
+
+
+def _check_allowed(definition: Mapping[str, Any], value: Any, key: str) -> None:
+    if definition.get("valueIsReadonly"):
+        raise SalternError(f"{key} is read-only")
+    choices = [choice["key"] for choice in definition.get("choiceInfo", [])]
+    if choices and str(value) not in choices:
+        raise SalternError(f"{key} must be one of: {', '.join(choices)}")
+    low, high = definition.get("min"), definition.get("max")
+    if isinstance(value, int) and low is not None and high is not None and not low <= value <= high:
+        raise SalternError(f"{key} must be from {low} to {high}")
 
 
 def _typed(host: Target, wanted: Mapping[str, Any]) -> dict[str, Any]:

@@ -86,10 +86,14 @@ def plan_ntp_servers(host: Target, servers: list[str] | None) -> Plan:
 
 
 def plan_ntp(
-    host: Target, servers: list[str] | None, running: bool, policy: str | None, restart_too: bool
+    host: Target,
+    servers: list[str] | None,
+    running: bool | None,
+    policy: str | None,
+    restart_too: bool,
 ) -> Plan:
     changes = plan_ntp_servers(host, servers)
-    if changes and restart_too and running and find(host, "ntpd")["running"]:
+    if changes and restart_too and running is not False and find(host, "ntpd")["running"]:
         key = "service_restarted"
         changes.append(Change({key: False}, {key: True}, lambda: restart(host, "ntpd")))
     return changes + plan(host, "ntpd", running, policy, ("service_running", "service_policy"))

@@ -7,10 +7,11 @@ from typing import Any
 from saltern.common import disk
 from saltern.errors import SalternError
 from saltern.vsphere.client.session import digest
-from saltern.vsphere.jobs.changes import Plan, differences, removal
+from saltern.vsphere.jobs.changes import NeedsEarlierState, Plan, differences, having, removal
 from saltern.vsphere.jobs.target import CONNECTION, Target
 
 _FORMAT = 1
+_BUILT_IN = ("dcui", "vpxuser")
 
 
 def find(host: Target, name: str | None = None) -> dict[str, dict[str, Any]]:
@@ -38,6 +39,9 @@ def write(
     host: Target, method: str, name: str, password: str | None, description: str | None
 ) -> None:
     host.get(CONNECTION)
+    if method == "UpdateUser" and description is None:
+        # The reference does not promise that a description which is left out stays.
+        description = find(host, name).get(name, {}).get("description") or None
     account = {"id": name, "password": password, "description": description}
     host.write(method, on="accountManager", user=account)
     if password is not None:
@@ -46,9 +50,11 @@ def write(
 
 
 def plan(host: Target, name: str, password: str, description: str | None, create: bool) -> Plan:
+    if not password:
+        raise SalternError("password is empty")
     current = find(host, name).get(name)
     if current is None and not create:
-        raise SalternError(f"it has no user {name!r}")
+        raise NeedsEarlierState(f"it has no user {name!r}", ("user", host.ref.id, name))
     # vSphere shows no password, and a trial login could lock the account. So we compare with
     # a hash of the one that this minion set last.
     file = _password_file(host, name)
@@ -61,11 +67,13 @@ def plan(host: Target, name: str, password: str, description: str | None, create
 
     old = {"present": bool(current), **(current or {}), "password": current and "(unknown)"}
     wanted = {"present": True, "description": description, "password": None if is_set else "(set)"}
-    return differences(old, wanted, make)
+    return having(differences(old, wanted, make), ("user", host.ref.id, name))
 
 
 def plan_removal(host: Target, name: str) -> Plan:
     current = find(host, name).get(name)
+    if current and name in _BUILT_IN:
+        raise SalternError(f"ESXi needs the user {name!r}")
 
     def make() -> None:
         host.write("RemoveUser", on="accountManager", userName=name)

@@ -57,21 +57,24 @@ def run_state(
     name = kwargs.get("name", args[0] if args else "")
     test = bool(caller.opts.get("test"))
     # What the earlier states of a test run would have brought about.
-    previewed = caller.context.setdefault("saltern.vsphere.previewed", set()) if test else set()
+    previewed: set[changes.Effect] = set()
     try:
         wanted = bind(function, args, kwargs, on_identity=identities.current() is not None)
+        if test:
+            previewed = caller.context.setdefault(_previews_key(wanted, caller), set())
         plan = functools.partial(function.operation, **wanted.arguments)
         results = _each(wanted, caller, lambda target: changes.carry_out(plan(target), test=test))
-    except SalternError as error:
-        result, comment = _failure([("", error)], previewed)
+    except changes.NeedsEarlierState as error:
+        result, comment = _failure([("", _wrong_argument(plan) or error)], previewed)
         return {"name": name, "result": result, "changes": {}, "comment": comment}
+    except SalternError as error:
+        return {"name": name, "result": False, "changes": {}, "comment": str(error)}
     outcomes = {
         key: changes.StateChanges(error=result) if isinstance(result, SalternError) else result
         for key, result in results.items()
     }
     changed = {key: wire.plain(one.changes) for key, one in outcomes.items() if one.changes}
-    for key, one in outcomes.items():
-        previewed.update((key, setting) for setting, value in one.new.items() if value is True)
+    previewed.update(*(one.effects for one in outcomes.values()))
     if wanted.single:
         what, changed = name, next(iter(changed.values()), {})
     else:
@@ -83,11 +86,35 @@ def run_state(
     return {"name": name, "result": result, "changes": changed, "comment": comment}
 
 
+class _Missing:
+    """Stands for an object that does not exist yet."""
+
+    def __getattr__(self, _: str) -> Any:
+        raise changes.NeedsEarlierState("it does not exist")
+
+
+def _wrong_argument(plan: Callable[[Any], object]) -> SalternError | None:
+    """Operations check their arguments before their first read, so that much can be previewed."""
+    try:
+        plan(_Missing())
+    except SalternError as error:
+        return None if isinstance(error, changes.NeedsEarlierState) else error
+    return None
+
+
+def _previews_key(wanted: Invocation, caller: Caller) -> str:
+    """What would happen in one vCenter is of no help in another."""
+    if identities.current():
+        return "saltern.vsphere.previewed"
+    profile = selection.profile_of(wanted, unwrap(caller.opts), unwrap(caller.pillar))
+    return f"saltern.vsphere.previewed.{profile.name}"
+
+
 def _failure(
-    errors: list[tuple[str, SalternError]], previewed: set[tuple[str, str]]
+    errors: list[tuple[str, SalternError]], previewed: set[changes.Effect]
 ) -> tuple[bool | None, str]:
     comment = "\n".join(f"{prefix}{error}" for prefix, error in errors)
-    if all(isinstance(e, changes.NeedsEarlierState) and e.awaits in previewed for _, e in errors):
+    if all(isinstance(e, changes.NeedsEarlierState) and e.awaits <= previewed for _, e in errors):
         return None, f"An earlier state would change this, so there is no preview:\n{comment}"
     return False, comment
 

@@ -1,20 +1,23 @@
 """A change that is planned first, so that a function, a state and `test=True` share one logic."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from salt.utils.dictupdate import merge_recurse
 
 from saltern.errors import SalternError
 
+# Something that a state brings about and a later one needs, such as ("off", "vm-42").
+Effect = tuple[str, ...]
+
 
 class NeedsEarlierState(SalternError):
-    """A failure that an earlier state would have averted by making `key` true for `name`."""
+    """A failure that earlier states would have averted, by having all of these effects."""
 
-    def __init__(self, message: str, name: str, key: str):
+    def __init__(self, message: str, *awaits: Effect):
         super().__init__(message)
-        self.awaits = (name, key)
+        self.awaits = set(awaits)
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Change:
     old: Mapping[str, Any]
     new: Mapping[str, Any]
     make: Callable[[], object]
+    effects: tuple[Effect, ...] = ()
 
 
 # In order. It is empty if nothing needs doing.
@@ -41,6 +45,16 @@ def step(key: str, current: Any, wanted: Any, make: Callable[[], object]) -> Pla
     return differences({key: current}, {key: wanted}, lambda _: make())
 
 
+def presence(
+    current: Mapping[str, Any] | None,
+    wanted: Mapping[str, Any],
+    make: Callable[[dict[str, Any]], object],
+) -> Plan:
+    """Plan to create something with the wanted values, or to correct those of the `current`."""
+    old = {"present": current is not None, **(current or {})}
+    return differences(old, {"present": True, **wanted}, make)
+
+
 def removal(current: Mapping[str, Any], make: Callable[[], object]) -> Plan:
     return [Change({"present": True, **current}, {"present": False}, make)]
 
@@ -51,7 +65,12 @@ def creation(facts: Mapping[str, Any], make: Callable[[], object]) -> Plan:
 
 def under(key: str, plan: Plan) -> Plan:
     """The same plan, with its values reported below a key."""
-    return [Change({key: change.old}, {key: change.new}, change.make) for change in plan]
+    return [replace(change, old={key: change.old}, new={key: change.new}) for change in plan]
+
+
+def having(plan: Plan, *effects: Effect) -> Plan:
+    """The same plan, with what the later states of a test run may count on."""
+    return [replace(change, effects=(*change.effects, *effects)) for change in plan]
 
 
 def apply(plan: Plan) -> bool:
@@ -74,6 +93,7 @@ class StateChanges:
     old: dict[str, Any] = field(default_factory=dict)
     new: dict[str, Any] = field(default_factory=dict)
     error: SalternError | None = None
+    effects: set[Effect] = field(default_factory=set)
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -93,4 +113,5 @@ def carry_out(plan: Iterable[Change], *, test: bool) -> StateChanges:
         # A value that passes through several steps goes from its first old to its last new.
         outcome.old = merge_recurse(change.old, outcome.old)
         outcome.new = merge_recurse(outcome.new, change.new)
+        outcome.effects.update(change.effects)
     return outcome

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, get_type_hints
 
-from saltern.errors import SalternError
+from saltern.errors import SalternError, suggestion
 from saltern.vsphere import arguments
 from saltern.vsphere.client import wire
 from saltern.vsphere.inventory import Filters
@@ -67,6 +67,10 @@ def _given(function: SaltFunction, args: tuple[Any, ...], kwargs: dict[str, Any]
         bound = function.signature.bind_partial(*args, **kwargs).arguments
     except TypeError as error:
         raise SalternError(str(error)) from None
+    for name in bound.get("kwargs", {}):
+        if not name.startswith("__"):
+            hint = suggestion(name, function.signature.parameters)
+            raise SalternError(f"There is no argument {name!r}.{hint}")
     return {name: value for name, value in bound.items() if value is not None}
 
 

@@ -17,10 +17,11 @@ from saltern.vsphere.kinds import HOST, NOUNS, ROOT, VM
 _SELF = Ref(HOST, "ha-host")
 
 
-def _profile(
-    opts: Mapping[str, Any], pillar: Mapping[str, Any], name: str | None
+def profile_of(
+    wanted: Invocation, opts: Mapping[str, Any], pillar: Mapping[str, Any]
 ) -> config.Profile:
     """On our proxy the default is the proxy's own login."""
+    name = _profile_at(wanted.address, opts, pillar) if wanted.address else wanted.profile
     block = opts.get("proxy")
     if isinstance(block, Mapping) and block.get("proxytype") == "vsphere":
         own = config.of_proxy(block, opts, pillar)
@@ -32,8 +33,7 @@ def _profile(
 def on_minion(
     wanted: Invocation, opts: Mapping[str, Any], pillar: Mapping[str, Any]
 ) -> list[Target]:
-    name = _profile_at(wanted.address, opts, pillar) if wanted.address else wanted.profile
-    profile = _profile(opts, pillar, name)
+    profile = profile_of(wanted, opts, pillar)
     kind, optional = wanted.function.kind, wanted.function.optional
     if hosts := _direct_hosts(wanted, profile):
         sessions = {host: session.of(profile.direct_login(host), opts) for host in hosts}

@@ -8,6 +8,7 @@ from saltern.errors import SalternError
 from saltern.vsphere.client.wire import Ref
 from saltern.vsphere.inventory import Entity, InventoryTree
 from saltern.vsphere.jobs.batch import Batch
+from saltern.vsphere.jobs.changes import NeedsEarlierState
 from saltern.vsphere.kinds import HOST, VM
 
 CONNECTION = "runtime.connectionState"
@@ -49,7 +50,7 @@ class Target:
             return self.peek(*paths)
         connection, *values = self._read((CONNECTION, *paths))
         if _checked(connection) != "connected":
-            raise SalternError(f"it is {connection}")
+            raise NeedsEarlierState(f"it is {connection}", ("connected", self.ref.id))
         return [_checked(value) for value in values]
 
     def get(self, path: str) -> Any:

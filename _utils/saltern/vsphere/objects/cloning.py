@@ -16,6 +16,8 @@ from saltern.vsphere.parameters import CloneSettings
 
 
 def plan(vcenter: Target, name: str, clone: CloneSettings, *, may_exist: bool) -> Plan:
+    if not isinstance(clone.userdata, str | Mapping | None):
+        raise SalternError("userdata must be a mapping (a cloud-config) or text")
     tree = vcenter.batch.inventory(vms=True)
     filters = inventory.given(
         datacenter=clone.datacenter_name, cluster=clone.cluster_name, host=clone.host_name
@@ -65,8 +67,10 @@ def _plan_clone(
         )
         made.append(vcenter.other(ref, name))
 
-    steps = changes.creation({"template": template.name}, make)
+    steps = changes.having(changes.creation({"template": template.name}, make), (VM, name))
     if size := _size(clone):
+        # The clone will be as the template is, so what it would refuse shows now.
+        vms.plan_size(vcenter.other(template.ref, template.name), **size)
         steps.append(Change({}, size, lambda: changes.apply(vms.plan_size(made[0], **size))))
     if clone.power_on:
         steps.append(
@@ -88,8 +92,6 @@ def _guestinfo(name: str, clone: CloneSettings) -> list[dict[str, str]]:
     """What cloud-init's VMware data source reads at the first boot."""
     if clone.metadata is None and clone.userdata is None:
         return []
-    if not isinstance(clone.userdata, str | Mapping | None):
-        raise SalternError("userdata must be a mapping (a cloud-config) or text")
     identity = {"instance-id": name, "local-hostname": name}
     documents = {"metadata": json.dumps({**identity, **(clone.metadata or {})})}
     if isinstance(clone.userdata, Mapping):

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 from salt.utils.data import traverse_dict
 from salt.utils.dictupdate import set_dict_key_value
@@ -42,16 +42,17 @@ _HA = {
     "vm_storage_protection_for_pdl": f"{_STORAGE}:vmStorageProtectionForPDL",
     "vm_terminate_delay_for_apd_sec": f"{_STORAGE}:vmTerminateDelayForAPDSec",
 }
+_Percent = Annotated[int, range(101)]
 # Each setting of admission control: its name in the API, and its type.
 _COMMON: dict[str, tuple[str, Any]] = {
     "failover_level": ("failoverLevel", int),
-    "resource_reduction_to_tolerate_percent": ("resourceReductionToToleratePercent", int),
+    "resource_reduction_to_tolerate_percent": ("resourceReductionToToleratePercent", _Percent),
 }
 _HOSTS = _COMMON | {"failover_hosts": ("failoverHosts", list[str])}
 _PERCENTAGES = _COMMON | {
     "autocompute_percentages": ("autoComputePercentages", bool),
-    "cpu_failover_resources_percent": ("cpuFailoverResourcesPercent", int),
-    "memory_failover_resources_percent": ("memoryFailoverResourcesPercent", int),
+    "cpu_failover_resources_percent": ("cpuFailoverResourcesPercent", _Percent),
+    "memory_failover_resources_percent": ("memoryFailoverResourcesPercent", _Percent),
 }
 _TYPE = "ClusterFailover{}AdmissionControlPolicy".format
 _POLICIES = {
@@ -81,7 +82,7 @@ def drs(cluster: Target) -> dict[str, Any]:
 
 def plan_drs(cluster: Target, settings: DrsSettings) -> Plan:
     current, config = drs(cluster), _part(cluster, "drsConfig")
-    if current["enabled"] and not settings.enable and not settings.force:
+    if current["enabled"] and settings.enable is False and not settings.force:
         root = cluster.other(cluster.get("resourcePool"), cluster.name)
         if root.get("resourcePool"):
             raise SalternError("without DRS it would lose its resource pools; pass force=True")
@@ -109,8 +110,8 @@ def ha(cluster: Target) -> dict[str, Any]:
 
 def plan_ha(cluster: Target, settings: HaSettings) -> Plan:
     wanted = _wanted(settings, _HA)
-    current, config = ha(cluster), _part(cluster, "dasConfig")
     admission = _admission(settings.admission_control_policy)
+    current, config = ha(cluster), _part(cluster, "dasConfig")
     policy = _policy(cluster, config, admission) if admission else None
     if admission and wanted["admission_control_enabled"] is None:
         wanted["admission_control_enabled"] = True
@@ -119,7 +120,7 @@ def plan_ha(cluster: Target, settings: HaSettings) -> Plan:
         changed = _updated(config, _HA, new)
         if "vm_monitoring" in new:
             set_dict_key_value(changed, f"{_TOOLS}:vmMonitoring", new["vm_monitoring"])
-        if policy:
+        if new.keys() & admission.keys():
             changed["admissionControlPolicy"] = policy
         _reconfigure(cluster, "dasConfig", changed)
 
@@ -140,6 +141,10 @@ def _admission(value: Any) -> dict[str, Any]:
         kinds = {key: kind for key, (_, kind) in _POLICIES[name][1].items()}
         flat = arguments.fields(settings, kinds, name)
         flat.get("failover_hosts", []).sort()
+        # vCenter computes the percentages itself, and ignores ours, until it is told not to.
+        fixed = flat.keys() & _PERCENTAGES.keys() - _COMMON.keys() - {"autocompute_percentages"}
+        if fixed and flat.setdefault("autocompute_percentages", False):
+            raise SalternError("autocompute_percentages leaves no room for percentages of your own")
         return {"admission_control_policy": name, **flat}
     return {}
 

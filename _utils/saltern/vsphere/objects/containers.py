@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from saltern.errors import SalternError
 from saltern.vsphere.inventory import escape
-from saltern.vsphere.jobs.changes import Plan, creation, removal
+from saltern.vsphere.jobs.changes import NeedsEarlierState, Plan, creation, having, removal
 from saltern.vsphere.jobs.target import Target
 from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST
 
@@ -36,23 +35,32 @@ def datacenter_facts(datacenter: Target) -> dict[str, Any]:
 def plan_datacenter(vcenter: Target, name: str) -> Plan:
     if vcenter.batch.inventory().named(DATACENTER, name):
         return []
-    return creation({}, lambda: vcenter.write("CreateDatacenter", name=escape(name)))
+    plan = creation({}, lambda: vcenter.write("CreateDatacenter", name=escape(name)))
+    return having(plan, (DATACENTER, name))
 
 
 def plan_cluster(datacenter: Target, name: str) -> Plan:
     if name in names(datacenter, CLUSTER):
         return []
     folder = datacenter.get("hostFolder")
-    return creation(
+    plan = creation(
         {"datacenter": datacenter.name},
         lambda: datacenter.write("CreateClusterEx", on=folder, name=escape(name), spec={}),
     )
+    return having(plan, (CLUSTER, name))
 
 
 def plan_removal(container: Target, force: bool) -> Plan:
-    if not force and _contents(container.refresh()):
-        raise SalternError("it is not empty; empty it, or pass force=True")
-    return removal({"hosts": names(container, HOST)}, lambda: container.write("Destroy_Task"))
+    if not force:
+        require_empty(_contents(container.refresh()))
+    plan = removal({"hosts": names(container, HOST)}, lambda: container.write("Destroy_Task"))
+    return having(plan, ("gone", container.ref.id))
+
+
+def require_empty(contents: list[Any]) -> None:
+    if contents:
+        gone = (("gone", ref.id) for ref in contents)
+        raise NeedsEarlierState("it is not empty; empty it, or pass force=True", *gone)
 
 
 def _contents(container: Target) -> list[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 from saltern.errors import SalternError
 from saltern.vsphere import arguments, inventory
 from saltern.vsphere.client.wire import Ref
-from saltern.vsphere.jobs.changes import Change, Plan
+from saltern.vsphere.jobs.changes import Change, NeedsEarlierState, Plan
 from saltern.vsphere.jobs.target import Target
 from saltern.vsphere.kinds import DATASTORE
 from saltern.vsphere.parameters import NfsSettings
@@ -44,7 +44,7 @@ def of_host(host: Target) -> dict[Ref, dict[str, Any]]:
 
 def find(host: Target, name: str) -> Ref:
     names = {store["name"]: ref for ref, store in of_host(host).items()}
-    return arguments.pick(names, name, f"{host.name} has no datastore")
+    return arguments.pick(names, name, f"{host.name} has no datastore", (DATASTORE, name))
 
 
 def named(host: Target, name: str | None) -> tuple[str | None, dict[Ref, dict[str, Any]]]:
@@ -89,12 +89,13 @@ def nfs_mounts(host: Target) -> dict[str, dict[str, Any]]:
 
 
 def plan_mount(host: Target, name: str, settings: NfsSettings) -> Plan:
-    version = str(settings.version)
-    if version not in _NFS_TYPES:
+    if settings.version is not None and str(settings.version) not in _NFS_TYPES:
         raise SalternError("version must be 3 or 4.1")
-    wanted = asdict(settings) | {"version": version}
-    del wanted["force"]
     current = nfs_mounts(host).get(name)
+    given = {key: value for key, value in asdict(settings).items() if value is not None}
+    wanted = (current or {"read_only": False, "version": 3}) | given
+    version = wanted["version"] = str(wanted["version"])
+    del wanted["force"]
     if current == wanted:
         return []
     if current and not settings.force:
@@ -107,14 +108,14 @@ def plan_mount(host: Target, name: str, settings: NfsSettings) -> Plan:
         "remoteHost": settings.remote_host,
         "remoteHostNames": [settings.remote_host] if version == "4.1" else None,
         "remotePath": settings.remote_path,
-        "accessMode": "readOnly" if settings.read_only else "readWrite",
+        "accessMode": "readOnly" if wanted["read_only"] else "readWrite",
         "type": _NFS_TYPES[version],
     }
 
     def make() -> None:
         host.write("CreateNasDatastore", on="datastoreSystem", spec=spec)
 
-    mount = Change({"mounted": False}, {"mounted": True, **wanted}, make)
+    mount = Change({"mounted": False}, {"mounted": True, **wanted}, make, ((DATASTORE, name),))
     return [*plan_unmount(host, name), mount]
 
 
@@ -126,6 +127,9 @@ def plan_unmount(host: Target, name: str) -> Plan:
             raise SalternError(f"{name} is not an NFS datastore")
         return []
     store = find(host, name)
+    if users := set(host.get("vm") or []) & set(host.other(store, name).get("vm") or []):
+        gone = (("gone", vm.id) for vm in users)
+        raise NeedsEarlierState(f"{len(users)} of its VMs have files on {name}", *gone)
 
     def make() -> None:
         host.write("RemoveDatastore", on="datastoreSystem", datastore=store)

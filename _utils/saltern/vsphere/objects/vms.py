@@ -6,7 +6,15 @@ from typing import Any, Literal
 
 from saltern.errors import SalternError
 from saltern.vsphere.inventory import escape, unescape
-from saltern.vsphere.jobs.changes import Plan, apply, differences, removal, step
+from saltern.vsphere.jobs.changes import (
+    NeedsEarlierState,
+    Plan,
+    apply,
+    differences,
+    having,
+    removal,
+    step,
+)
 from saltern.vsphere.jobs.target import CONNECTION, Target
 from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST
 
@@ -26,6 +34,8 @@ _SIZE = {
     "memory_mb": ("config.hardware.memoryMB", "memoryMB"),
     "cores_per_socket": ("config.hardware.numCoresPerSocket", "numCoresPerSocket"),
 }
+_HOT_PLUG = [f"config.{part}Enabled" for part in ("cpuHotAdd", "cpuHotRemove", "memoryHotAdd")]
+_TOOLS = "guest.toolsRunningStatus"
 _SNAPSHOTS = "snapshot.rootSnapshotList"
 
 
@@ -69,7 +79,20 @@ def plan_power(vm: Target, state: str, timeout: int = 0) -> Plan:
         if state == "shutdown":
             vm.wait_until(lambda: vm.get(POWER) == wanted, "shut down", limit)
 
-    return step("power_state", vm.get(POWER), wanted, make)
+    current = vm.get(POWER)
+    plan = step("power_state", current, wanted, make)
+    if plan and vm.get("config.template"):
+        raise SalternError("it is a template")
+    if plan and state in ("suspend", "shutdown") and current != "poweredOn":
+        raise NeedsEarlierState(f"it is {current}, and must run for that", ("poweredOn", vm.ref.id))
+    if plan and state == "shutdown" and vm.get(_TOOLS) == "guestToolsNotRunning":
+        raise SalternError("VMware Tools does not run in it, so its guest cannot be shut down")
+    return having(plan, (wanted, vm.ref.id))
+
+
+def require_off(vm: Target, reason: str) -> None:
+    if (current := vm.get(POWER)) != "poweredOff":
+        raise NeedsEarlierState(f"it is {current}{reason}", ("poweredOff", vm.ref.id))
 
 
 def power(vm: Target, state: str, timeout: int) -> dict[str, Any]:
@@ -88,20 +111,42 @@ def plan_size(vm: Target, **wanted: int | None) -> Plan:
     def make(new: dict[str, Any]) -> None:
         vm.write("ReconfigVM_Task", spec={_SIZE[name][1]: value for name, value in new.items()})
 
-    return differences(current, wanted, make)
+    plan = differences(current, wanted, make)
+    if plan:
+        _check_size(vm, current, dict(plan[0].new))
+    return plan
+
+
+def _check_size(vm: Target, current: dict[str, int], new: dict[str, int]) -> None:
+    size = current | new
+    # 0 stands for "assigned at power on".
+    if new.keys() - {"memory_mb"} and size["num_cpus"] % (size["cores_per_socket"] or 1):
+        raise SalternError(
+            f"num_cpus must be a multiple of {size['cores_per_socket']}, its cores_per_socket"
+        )
+    if new.get("memory_mb", 0) % 4:
+        raise SalternError("memory_mb must be a multiple of 4")
+    more_cpus, fewer_cpus, more_memory = vm.read(*_HOT_PLUG)
+    while_running = {
+        "num_cpus": more_cpus if size["num_cpus"] > current["num_cpus"] else fewer_cpus,
+        "memory_mb": more_memory and size["memory_mb"] > current["memory_mb"],
+    }
+    for name in new:
+        if not while_running.get(name) or vm.get(POWER) == "suspended":
+            require_off(vm, f", and must be off for this change of {name}")
 
 
 def plan_removal(vm: Target, force: bool) -> Plan:
     state = vm.refresh().get(POWER)
-    if state != "poweredOff" and not force:
-        raise SalternError(f"it is {state}; power it off, or pass force=True")
+    if not force:
+        require_off(vm, "; power it off, or pass force=True")
 
     def make() -> None:
         if state == "poweredOn":
             vm.write("PowerOffVM_Task")
         vm.write("Destroy_Task")
 
-    return removal({"power_state": state}, make)
+    return having(removal({"power_state": state}, make), ("gone", vm.ref.id))
 
 
 def snapshots(vm: Target) -> list[dict[str, Any]]:
@@ -117,6 +162,8 @@ def create_snapshot(vm: Target, name: str, description: str, memory: bool, quies
 def plan_snapshot(vm: Target, name: str, description: str, memory: bool, quiesce: bool) -> Plan:
     current = [snapshot["name"] for snapshot in snapshots(vm)]
     wanted = current if name in current else [*current, name]
+    if name not in current and vm.get("config.template"):
+        raise SalternError("it is a template")
     make = functools.partial(create_snapshot, vm, name, description, memory, quiesce)
     return step("snapshots", current, wanted, make)
 

@@ -166,7 +166,7 @@ def test_every_function_and_state_contacts_only_its_profile(sim, minion):
                     key: filler.get(key, "x")
                     for key, parameter in parameters.items()
                     if key in filler or key.endswith((*optional, "_path"))
-                    or parameter.default is parameter.empty
+                    or (parameter.default is parameter.empty and key != "kwargs")
                 }  # fmt: skip
                 if name == "vmware_esxi.list_services":
                     del arguments["state"]

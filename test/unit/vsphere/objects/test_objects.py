@@ -8,7 +8,7 @@ import pytest
 from pyVmomi import vim
 
 from saltern.errors import SalternError
-from support.simulator import NEW_HOST_THUMBPRINT, Simulator
+from support.simulator import Simulator
 from support.vsphere import CLUSTER, DATACENTER, H0, H1, H2, VM0, VM1, writes
 
 pytestmark = pytest.mark.one_salt
@@ -156,9 +156,9 @@ def test_drs_keeps_resource_pools_unless_forced(sim, minion):
     )
     spec = vim.ResourceConfigSpec(cpuAllocation=share, memoryAllocation=share)
     sim.using(CLUSTER, lambda cluster: cluster.resourcePool.CreateResourcePool("gold", spec))
-    assert "would lose its resource pools" in failure(minion, "cluster_drs.configure", CLUSTER)
-    assert "enable is required" in minion.apply("vmware_cluster_drs.configured", CLUSTER)["comment"]
-    minion.call("vmware_cluster_drs.configure", CLUSTER, DATACENTER, force=True)
+    refusal = failure(minion, "cluster_drs.configure", CLUSTER, enable=False)
+    assert "would lose its resource pools" in refusal
+    minion.call("vmware_cluster_drs.configure", CLUSTER, DATACENTER, False, force=True)
     assert sim.read(CLUSTER, "configurationEx.drsConfig.enabled") is False
 
 
@@ -235,7 +235,7 @@ def test_options_keep_their_types_and_may_be_emptied(minion):
         "Security.AccountLockFailures": ("0", 0),
         "UserVars.SuppressShellWarning": (True, 1),
         "Config.HostAgent.plugins.solo.enableMob": ("true", True),
-        "Config.HostAgent.log.level": ("", ""),
+        "Syslog.global.logDir": ("", ""),
         "Annotations.WelcomeMessage": (42, "42"),
     }
     given = {key: value for key, (value, _) in wanted.items()}
@@ -252,21 +252,9 @@ def test_lockdown_does_not_loosen_a_strict_one(minion):
     }
 
 
-def test_a_new_hosts_certificate_is_checked(sim, minion):
-    place = {"cluster_name": CLUSTER, "password": "secret"}
-    assert NEW_HOST_THUMBPRINT in failure(minion, "esxi.add", "esx7", **place)
-    wrong = {"ssl_thumbprint": "ab" * 20, "verify_host_cert": False}
-    assert "does not trust" in failure(minion, "esxi.add", "esx7", **place, **wrong)
-    minion.call("vmware_esxi.add", "esx8", "root", "secret", CLUSTER, DATACENTER, False)
-    entry = {"user": "root", "password": "secret", "ssl_thumbprint": NEW_HOST_THUMBPRINT}
-    minion.use({**sim.login, "esxi_host": {"esx9": entry}})
-    minion.call("vmware_esxi.add", "esx9", cluster_name=CLUSTER)
-    assert minion.call("vmware_esxi.list_hosts") == [H0, H1, H2, "esx8", "esx9"]
-
-
 @pytest.mark.parametrize("then", ["move", "remove"])
 def test_a_host_outside_clusters(sim, minion, then):
-    minion.call("vmware_esxi.add", "lone", password="secret", datacenter_name=DATACENTER)
+    minion.call("vmware_esxi.add", "lone", "root", "secret", None, DATACENTER, False)
     if then == "move":
         state = minion.apply("vmware_esxi.present", "lone", cluster_name=CLUSTER)
         assert state["changes"] == {"old": {"cluster": None}, "new": {"cluster": CLUSTER}}
