@@ -4,17 +4,17 @@
 #
 #   salt-run state.orchestrate vsphere.rolling_maintenance \
 #     pillar='{rolling: {parent: vc1, cluster: prod, sls: [vsphere.baseline], reboot: true}}'
-{%- set rolling = pillar.get('rolling') %}
-{%- set plan = salt['saltern.rolling_maintenance'](rolling) %}
+{% set rolling = pillar.get('rolling') %}
+{% set plan = salt['saltern.rolling_maintenance'](rolling) %}
 
-{%- if plan.refusal %}
+{% if plan.refusal %}
 
 rolling_maintenance_refused:
   test.fail_without_changes:
     - comment: {{ plan.refusal | json }}
-{%- endif %}
+{% endif %}
 
-{%- for step in plan.steps %}
+{% for step in plan.steps %}
 
 {{ step.id | json }}:
   salt.{{ 'state' if step.sls else 'function' }}:
@@ -23,15 +23,15 @@ rolling_maintenance_refused:
     - expect_minions: True
     - timeout: 60
     - failhard: True
-  {%- if step.sls %}
+  {% if step.sls %}
     - sls: {{ step.sls | json }}
     - saltenv: {{ saltenv | json }}
-  {%- else %}
+  {% else %}
     - name: {{ step.function | json }}
     - kwarg: {{ step.arguments | json }}
-  {%- endif %}
-  {%- if not loop.first %}
+  {% endif %}
+  {% if not loop.first %}
     - require:
       - salt: {{ loop.previtem.id | json }}
-  {%- endif %}
-{%- endfor %}
+  {% endif %}
+{% endfor %}
