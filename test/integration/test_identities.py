@@ -362,6 +362,17 @@ def test_an_unchanged_refresh_compiles_no_pillar(estate):
         assert events.take(1)[0]["Minion data cache refresh"] == C
 
 
+def test_a_new_identity_signs_in_once(estate):
+    """Its start event and its pillar leave together, and two sign-ins could get two keys."""
+    new = "hub.box.once"
+    with estate.events("salt/auth") as events:
+        refresh(estate, BOXES | {"9": {"name": "once"}})
+        assert estate.call(new, "test.ping") == {new: True}
+        events.take(1, lambda event: event["id"] == new)
+        assert events.count(0.5) == 0
+    refresh(estate, BOXES, "confirm=True")
+
+
 def test_identities_come_and_go(estate):
     report = refresh(estate, BOXES | {"0": {"name": "a", "serial": "new", "colour": "pink"}})
     [newcomer] = report["added"]

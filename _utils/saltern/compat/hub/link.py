@@ -4,7 +4,8 @@ import contextlib
 import enum
 import heapq
 import itertools
-from collections.abc import AsyncIterator, Callable
+import weakref
+from collections.abc import AsyncIterator, Callable, MutableMapping
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from saltern.errors import SalternError
 
 SOCKETS = 4
 TRIES = 3
+_SIGNING_IN: MutableMapping[str, Any] = weakref.WeakValueDictionary()
 
 
 @probe("hub sign-in", f"{NO_HUB}. It needs the session keys of Salt 3006.12, 3007.4 and later")
@@ -178,7 +180,18 @@ class _Signer:
         return self._sessions[self._opts["id"]]
 
     async def authenticate(self) -> None:
+        """One sign-in at a time for an id, which all who wait for it share.
+
+        If two of the master's workers meet a new id at once, each makes a session key for it. On
+        3006 each then keeps its own for a day, and rejects the requests that have the other.
+        """
         minion_id = self._opts["id"]
+        stale = self._sessions.get(minion_id)
+        async with _SIGNING_IN.setdefault(minion_id, loop.locks.Lock()):
+            if self._sessions.get(minion_id) is stale:
+                await self._sign_in(minion_id)
+
+    async def _sign_in(self, minion_id: str) -> None:
         request = {**self._parent.minion_sign_in_payload(), "id": minion_id}
         clear = salt.channel.client.AsyncReqChannel(self._opts, self._transport, None)
         reply = await clear.send(request, tries=1, timeout=self._opts["auth_timeout"])
