@@ -17,8 +17,8 @@ def __virtual__() -> str:
 def refresh_identities(confirm: bool = False) -> dict[str, Any]:
     """Discover the inventory now. Return the ids added, removed and changed, once they are live.
 
-    When more than half of the identities are gone at once, none is removed and they are listed as
-    `unconfirmed`. Give `confirm=True` if they are really gone.
+    When half of the identities have gone within an hour, no more are removed, and they are listed
+    as `unconfirmed`. Give `confirm=True` if they are really gone.
 
     CLI Example:
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from saltern.compat.hub.peer_run import calling_options, disarm_cleanup
 from saltern.errors import SalternError
+from saltern.identities.master import status as parents
 from saltern.identities.master.keys import Keys
 
 __func_alias__ = {"list_": "list"}
@@ -39,6 +40,18 @@ def list_() -> dict[str, list[str]]:
         salt-run identities.list
     """
     return Keys(calling_options()).owned()
+
+
+def status(timeout: float = 10) -> dict[str, Any]:
+    """Show each trusted parent's hub, or why it has not started.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run identities.status
+    """
+    return parents.of_parents(calling_options(), __salt__, timeout)
 
 
 def prune() -> dict[str, list[str]]:

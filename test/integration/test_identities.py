@@ -26,7 +26,9 @@ PILLAR = {
           '*': [own]
           # Too loose, as people write it.
           'hub*': [proxy]
+          typo: [typo]
         """,
+    "typo.sls": "proxy: {proxytype: shlef}",
     "own.sls": """
         me: {{ opts.id }}
         paint: {{ grains.get('colour', 'none') }}
@@ -87,7 +89,7 @@ def estate(tmp_path_factory):
     branch = write_tree(
         tmp_path_factory.mktemp("branch"), {"red.sls": "# platforms: [box]\nbranch: test.nop"}
     )
-    with HubEstate(["hub"]) as estate:
+    with HubEstate(["hub", "typo"]) as estate:
         estate.shelf = Shelf(estate, "hub")
         estate.shelf.fill(BOXES)
         # A timed discovery would take the changes that a test's own is to report.
@@ -293,7 +295,13 @@ def test_states_never_act_on_the_machine(estate):
 
 
 def test_the_parents_secrets_and_the_machines_grains_stay_away(estate):
-    assert SECRET in json.dumps(estate.call("hub", "config.get", "proxy"))
+    assert estate.call("hub", "config.get", "proxy:proxytype") == {"hub": "shelf"}
+    for call in (["get", "proxy"], ["get", "proxy:password"], ["option", "returner.password"]):
+        assert "**********" in str(estate.call("hub", f"config.{call[0]}", call[1]))
+    options = estate.call("hub", "config.items")["hub"]
+    # Its name does not tell that this one is secret.
+    del options["pillar"]["shelf_login"]
+    assert SECRET not in str(options)
     assert SECRET not in estate.call(A, "box.everything")[A]
     assert sorted(estate.call(A, "pillar.items")[A]) == ["edition", "me", "mine_functions", "paint"]
     common = {"id", "identity_parent", "kernel", "os", "os_family", "platform"}
@@ -311,6 +319,97 @@ def test_failures_are_reported_as_a_minion_would(estate):
     assert all("ended early" in text for text in estate.call("hub.*", "box.crash").values())
     assert "box.paint" in estate.call(A, "sys.list_functions")[A]
     assert "cmd.run" not in estate.call(A, "sys.list_functions")[A]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("box.pain", "box.paint"), ("bxo.paint", "box.paint"), ("tset.ping", "test.ping")],
+)
+def test_a_misspelt_function_is_not_available(estate, typed, meant):
+    assert estate.call(A, typed, full=True)[A] == {
+        "ret": f"'{typed}' is not available. Did you mean '{meant}'?",
+        "retcode": 254,
+    }
+
+
+def test_a_misspelt_state_is_not_found(estate):
+    [state] = estate.call(A, "state.high", json.dumps({"a": {"bxo": ["met"]}}))[A].values()
+    assert not state["result"] and "'bxo.met' is not available" in state["comment"]
+
+
+def test_the_states_that_it_may_run_are_documented(estate):
+    assert "in the middle of a state" in estate.call(A, "sys.state_doc", "box")[A]["box.met"]
+    assert estate.call(A, "sys.state_argspec", "box.met")[A]["box.met"]["args"] == ["name"]
+    assert estate.call(A, "sys.list_state_functions", "box", "file") == {
+        A: ["box.awaited", "box.met"]
+    }
+    modules = estate.call(A, "sys.list_state_modules")[A]
+    assert "test" in modules and "cmd" not in modules
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        (["module.run", "test.true"], "'module.run' is not available"),
+        (["state.single", "module.run", "test.echo", "text=hello"], "'ret': 'hello'"),
+        (["state.single", "module.run", "box.wait_for", "path=/"], "'ret': True"),
+        (["state.single", "module.run", "test.true"], "'ret': True"),
+        (["state.single", "module.run", "cmd.run", "cmd=id"], REFUSED),
+        (["state.single", "module.run", "bxo.paint"], "bxo.paint is not available"),
+        (["state.single", "cmd.run", "id"], REFUSED),
+        (["state.low", '{"state": "module", "fun": "run", "name": "test.true"}'], "'ret': True"),
+        (["state.high", '{"a": {"module.run": [{"box.wait_for": ["/"]}]}}'], "'result': True"),
+        (["state.high", '{"a": {"module.run": [{"box.shell": ["id"]}]}}'], REFUSED),
+        (["state.high", '{"a": {"module.run": [{"state.sls": ["blue"]}]}}'], f"blue {A}"),
+    ],
+)
+def test_module_run_works_or_is_refused_without_a_traceback(estate, call, expected):
+    answer = str(estate.call(A, *call)[A])
+    assert expected in answer and "Traceback" not in answer, answer
+
+
+def test_a_blackout_holds_for_jobs_commands_and_each_part_of_a_compound_command(estate):
+    own = estate.pillar / "own.sls"
+    before = own.read_text()
+    blackout = "minion_blackout: {{ grains.serial == 's-a' }}\n"
+    own.write_text(before + blackout + "minion_blackout_whitelist: [test.true]\n")
+    estate.call("hub.*", "saltutil.refresh_pillar")
+    for call in (["test.ping"], ["state.apply", "blue"], ["saltutil.running"]):
+        answers = estate.call("hub.*", *call, full=True)
+        assert [one for one in IDS if "blackout" in str(answers[one]["ret"])] == [A]
+        assert answers[A]["retcode"]
+    both = estate.salt(A, "test.true,test.false", ",")[A]
+    assert both["test.true"] is True and "blackout" in both["test.false"]
+    own.write_text(before)
+    estate.call("hub.*", "saltutil.refresh_pillar")
+    assert estate.call(A, "test.ping") == {A: True}
+
+
+def test_an_object_that_is_down_fails_its_own_ping_alone(estate):
+    estate.shelf.fill(BOXES | {"2": BOXES["2"] | {"lost": True}})
+    answers = estate.call("*", "test.ping", full=True)
+    estate.shelf.fill(BOXES)
+    assert answers.pop(B) == {"ret": False, "retcode": 1}
+    assert answers == {one: {"ret": True, "retcode": 0} for one in ("hub", A, C)}
+    assert estate.status("hub")["errors"] == {}
+
+
+def test_a_misspelt_proxytype_is_named_by_the_status(estate):
+    report = estate.runner("identities.status")
+    assert (report["hub"]["identities"], report["hub"]["errors"]) == (3, {})
+    assert (
+        "'shlef', which _proxy/ lacks. Did you mean 'shelf'?" in report["typo"]["errors"]["start"]
+    )
+    # A proxy that is running when the mistake is made says so itself.
+    proxy = estate.pillar / "proxy.sls"
+    before = proxy.read_text()
+    proxy.write_text(before.replace('"shelf"', '"shlef"'))
+    estate.call("hub", "saltutil.refresh_pillar")
+    error = eventually(lambda: estate.status("hub")["errors"])["discovery"]
+    proxy.write_text(before)
+    estate.call("hub", "saltutil.refresh_pillar")
+    assert "'shlef' is no provider" in error and "Did you mean 'shelf'?" in error
+    eventually(lambda: not estate.status("hub")["errors"])
 
 
 def test_mine(estate):
@@ -403,6 +502,15 @@ def test_a_failed_empty_or_shrunken_discovery_removes_nothing_until_confirmed(es
     assert estate.accepted() == {"hub", A}
     refresh(estate, BOXES)
     assert estate.call("*", "test.ping") == dict.fromkeys(["hub", *IDS], True)
+
+
+def test_an_inventory_that_shrinks_in_steps_is_held_too(estate):
+    more = {str(number): {"name": f"more{number}"} for number in (4, 5)}
+    refresh(estate, BOXES | more)
+    assert len(refresh(estate, BOXES)["removed"]) == 2
+    assert refresh(estate, {key: BOXES[key] for key in "12"})["unconfirmed"] == [C]
+    assert estate.accepted() == {"hub", *IDS}
+    refresh(estate, BOXES, "confirm=True")
 
 
 def test_a_rejected_key_costs_one_identity(estate):

@@ -31,6 +31,8 @@ class Inventory:
 class Provider(Protocol):
     """A source of identities.
 
+    If a member can be down while the rest are up, add `ping_member(batch, handle)`, which raises.
+
     Each method runs in a short-lived process, and several may run at once. What must outlast a
     call, such as a session or a back-off, belongs in a file. Every call needs a deadline.
     """

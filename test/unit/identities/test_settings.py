@@ -35,6 +35,24 @@ def test_an_identity_gets_none_of_the_parents_secrets():
     assert (shared["saltenv"], shared["saltern.undeclared"]) == ("dev", "error")
 
 
+@pytest.mark.parametrize("source", ["grains", "pillar"])
+@pytest.mark.parametrize("whitelist", [["test.ping"], "test.ping"])
+def test_a_blackout_allows_its_whitelist_and_the_way_out(source, whitelist):
+    blackout = {"minion_blackout": True, "minion_blackout_whitelist": whitelist}
+    data = {"grains": {}, "pillar": None, source: blackout}
+    names = ["test.ping", "saltutil.refresh_pillar", "test.p", "state.apply"]
+    assert [name for name in names if policy.blackout(name, **data)] == ["test.p", "state.apply"]
+
+
+def test_logins_are_masked_at_any_depth_and_the_rest_is_kept():
+    def options(secret):
+        profile = {"lab": {"user": "salt", "password": secret, "api_key": secret}}
+        engines = [{"identities": {"passwords": [secret], "token": secret}}]
+        return {"saltext.vmware": profile, "engines": engines, "mysql.pass": secret, "port": 443}
+
+    assert policy.masked(options("SECRET")) == policy.masked(options(1234)) == options("*" * 10)
+
+
 def test_the_manual_lists_exactly_the_harmless_functions():
     page = (REPO / "docs/vsphere.md").read_text()
     for kind, heading in (("module", "| Module |"), ("state", "| State module |")):

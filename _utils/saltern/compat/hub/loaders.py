@@ -13,7 +13,7 @@ import salt.loader.lazy
 
 from saltern.compat.hub import NO_HUB
 from saltern.compat.probes import mentions, probe
-from saltern.errors import SalternError
+from saltern.errors import SalternError, suggestion
 
 # What Salt puts into a state module's globals for the length of one state.
 _INJECTED = (
@@ -70,7 +70,8 @@ class Confined(salt.loader.lazy.LazyLoader):
             return None
         module = name.partition(".")[0]
         function = self.unconfined(name)
-        if function is None and (module in self.loaded_modules or module in self.missing_modules):
+        was_tried = module in self.loaded_modules or module in self.missing_modules
+        if function is None and (was_tried or module not in self.stock):
             return None  # Salt will say that it is not available, and why.
         minion = (self.pack["__grains__"], self.opts, self.pack["__pillar__"])
         return self.policy.function_refusal(self.kind, name, function, *minion)
@@ -201,7 +202,9 @@ class Loaders:
         """A proxy module's `provider`, and its `secret_keys` or None."""
         modules = salt.loader.proxy(opts, utils=self.utils)
         if f"{name}.provider" not in modules:
-            raise SalternError(modules.missing_fun_string(f"{name}.provider"))
+            cause = modules.missing_fun_string(f"{name}.provider")
+            near = "" if name in modules.file_mapping else suggestion(name, modules.file_mapping)
+            raise SalternError(f"The proxytype {name!r} is no provider: {cause}{near}")
         # A miss in the loader itself would load every other proxy module.
         return modules[f"{name}.provider"], modules._dict.get(f"{name}.secret_keys")
 

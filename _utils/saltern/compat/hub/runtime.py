@@ -119,8 +119,7 @@ class SaltRuntime:
             function.func.__globals__["_mine_send"] = lambda load, _: self._hub.request(load)
         elif module == "state":
             function.func.__globals__["_check_queue"] = self._check_queue
-            return self.restoring(function)
-        return function
+        return self.restoring(function) if module in ("state", "sys") else function
 
     def _check_queue(self, queue: object, kwargs: dict[str, Any]) -> list[str] | None:
         if kwargs.get("concurrent"):

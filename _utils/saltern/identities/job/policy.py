@@ -1,5 +1,6 @@
 """What an identity may run. Anything else would act on the machine that the hub runs on."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -35,7 +36,8 @@ HARMLESS = {
         state="apply high highstate id_exists low running show_highstate show_low_sls "
         "show_lowstate show_sls show_state_usage show_states show_top single sls sls_exists sls_id "
         "template_str test top",
-        sys="argspec doc list_functions list_modules",
+        sys="argspec doc list_functions list_modules list_state_functions list_state_modules "
+        "state_argspec state_doc",
         test="arg arg_clean echo exception false ping retcode sleep true version",
     ),
     "state": _named(
@@ -46,6 +48,29 @@ HARMLESS = {
         "show_notification succeed_with_changes succeed_without_changes",
     ),
 }
+_SECRET_NAME = re.compile(r"(?i)(pass(w(or)?d|phrase)?|secret|token|(api|secret)_?key)s?$")
+
+
+def blackout(name: str, grains: Mapping[str, Any], pillar: Mapping[str, Any] | None) -> str | None:
+    """Why Salt's `minion_blackout` forbids a job, or None."""
+    for source in (pillar or {}, grains):
+        allowed = source.get("minion_blackout_whitelist") or ()
+        allowed = [allowed] if isinstance(allowed, str) else allowed
+        if source.get("minion_blackout") and name not in ("saltutil.refresh_pillar", *allowed):
+            return (
+                "Minion in blackout mode. Set minion_blackout to False in its pillar, and run "
+                "saltutil.refresh_pillar."
+            )
+    return None
+
+
+def masked(value: Any, name: object = "") -> Any:
+    """Options as a parent may print them: its provider's login is among them."""
+    if isinstance(value, Mapping):
+        return {key: masked(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [masked(item, name) for item in value]
+    return "**********" if value and _SECRET_NAME.search(str(name)) else value
 
 
 def function_refusal(kind: str, name: str, function: Any, *minion_data: Any) -> str | None:

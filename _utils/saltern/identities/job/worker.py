@@ -14,8 +14,8 @@ from salt.exceptions import CommandExecutionError, SaltInvocationError
 
 from saltern.compat.hub import link, runtime
 from saltern.compat.hub.loaders import View
-from saltern.compat.versions import hide
-from saltern.errors import SalternError
+from saltern.compat.versions import hide, plain
+from saltern.errors import SalternError, suggestion
 from saltern.identities.call import RUNNING, Call
 from saltern.identities.identity import Identity
 from saltern.identities.job import policy
@@ -25,8 +25,8 @@ from saltern.identities.job.threads import IdentityThreads
 
 log = logging.getLogger(__name__)
 
-# These read no pillar, or compile their own, so they need not wait for the first one.
-_WITHOUT_PILLAR = ("grains.", "state.", "test.")
+# These change nothing and read no pillar, so they need not wait for the first one.
+_WITHOUT_PILLAR = ("grains.", "test.")
 
 
 class _Cancelled(BaseException):
@@ -92,22 +92,31 @@ class Worker:
             except SalternError as error:
                 return failure(f"ERROR: {error}")
         opts["pillar"] = hide(pillar or {})
+
+        def run(name: str, arguments: list[Any]) -> dict[str, Any]:
+            refusal = policy.blackout(name, identity.grains, pillar)
+            return failure(f"ERROR: {refusal}") if refusal else self._run_one(name, arguments, opts)
+
         if not isinstance(name, list):
-            return self._execute_one(name, arguments, opts)
-        results = [self._execute_one(*pair, opts) for pair in zip(name, arguments, strict=False)]
+            return run(name, arguments)
+        results = list(map(run, name, arguments))
         return {
             key: {one: result[key] for one, result in zip(name, results, strict=False)}
             for key in ("return", "retcode", "success")
         }
 
-    def _execute_one(self, name: str, arguments: list[Any], opts: dict[str, Any]) -> dict[str, Any]:
+    def _run_one(self, name: str, arguments: list[Any], opts: dict[str, Any]) -> dict[str, Any]:
+        if _call().handle is None and name.startswith("config."):
+            opts = policy.masked(plain(opts))
+            opts["pillar"] = hide(opts["pillar"])
         view = View(opts)
         self._runtime.loaders.bind(view)
         try:
             if refusal := self._functions.refusal(name):
                 return failure(f"ERROR: {refusal}")
             if name not in self._functions:
-                return failure(self._functions.missing_fun_string(name), retcode=254)
+                missing = self._functions.missing_fun_string(name)
+                return failure(missing + suggestion(name, self._functions), retcode=254)
             function = self._functions[name]
             args, kwargs = runtime.arguments_for(function, arguments, self._load)
             value = function(*args, **kwargs)
@@ -152,11 +161,12 @@ class Worker:
         """The harmless functions that Salt's own versions would do as the machine's minion."""
 
         def ping() -> bool:
-            """Whether the provider can be reached."""
+            """Whether the provider can be reached, and this identity's own object too."""
             if self._reachable is None:
                 self._reachable = self._probe()
-            self._runtime.loaders.view.context["retcode"] = int(not self._reachable)
-            return self._reachable
+            answers = self._reachable and self._member_answers()
+            self._runtime.loaders.view.context["retcode"] = int(not answers)
+            return answers
 
         def sleep(length: float) -> bool:
             """Wait for some seconds."""
@@ -188,6 +198,16 @@ class Worker:
             self._code.provider().ping()
         except Exception as error:
             self._line.tell("unreachable", _call().id, describe(error))
+            return False
+        return True
+
+    def _member_answers(self) -> bool:
+        call, ping = _call(), getattr(self._code.provider(), "ping_member", None)
+        try:
+            if ping and call.handle is not None:
+                call.blocking(lambda: ping(call.batch, call.handle))
+        except Exception as error:
+            log.info("%s does not answer: %s", call.id, describe(error))
             return False
         return True
 

@@ -51,7 +51,7 @@ class Directory:
         # Gone from the inventory, but kept: until the loss is confirmed, or their job has ended.
         self.unconfirmed: set[str] = set()
         self.leaving: set[str] = set()
-        self._loss_began = 0.0
+        self._losses = roster.LossWatch()
         self._owned: set[str] = set()
         self._next: _Round | None = None
         self._refreshing, self._wanted = loop.locks.Lock(), loop.locks.Event()
@@ -130,7 +130,8 @@ class Directory:
             known = {prefix + name for name in before} | self._owned
             present = {prefix + name for name in found}
             missing = known - present
-            doubted = self._doubts(roster.is_sharp_loss(known, present), shared.confirm)
+            wait = 0 if shared.confirm else self._code.settings.confirm_after
+            doubted = self._losses.doubts(known, present, time.monotonic(), wait)
             self.unconfirmed = missing if doubted else set()
             self.leaving = {one for one in missing - self.unconfirmed if self.is_busy(one)}
             stay = self.unconfirmed | self.leaving
@@ -138,12 +139,6 @@ class Directory:
             after = Roster(kept | found, inventory.grains)
             after.write(self._path)
         return after, missing - stay
-
-    def _doubts(self, sharp_loss: bool, confirmed: bool) -> bool:
-        if not self.unconfirmed:
-            self._loss_began = time.monotonic()
-        lasted = time.monotonic() - self._loss_began
-        return sharp_loss and not confirmed and lasted < self._code.settings.confirm_after
 
     async def _enrol(self, wanted: Roster, remove: set[str], check_keys: bool) -> dict[str, Any]:
         parent = self._parent.id

@@ -15,6 +15,7 @@ from saltern.compat.hub import loop
 from saltern.compat.hub.link import Link, NotAccepted, Priority, return_request
 from saltern.errors import SalternError
 from saltern.identities.identity import Identity
+from saltern.identities.job import policy
 from saltern.identities.job.children import Child
 from saltern.identities.job.synced_code import SyncedCode
 from saltern.identities.job.worker import Worker, failure
@@ -109,6 +110,8 @@ class Jobs:
     async def _answer(self, job: Job, identity: Identity) -> None:
         name = job.load["fun"]
         try:
+            if refusal := policy.blackout(name, identity.grains, identity.pillar):
+                raise SalternError(refusal)
             args, kwargs = salt.utils.args.parse_input(job.load["arg"], condition=False)
             value = await self.command(name, identity, args, kwargs)
         except Exception as error:

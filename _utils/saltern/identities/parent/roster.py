@@ -61,9 +61,37 @@ def assign(found: Iterable[Member], held: Mapping[str, Member]) -> dict[str, Mem
     return named
 
 
-def is_sharp_loss(held: Collection[str], found: Collection[str]) -> bool:
-    """Whether so much is gone that a lost permission is likelier than a deletion."""
-    return 2 * sum(name not in found for name in held) > len(held)
+def is_sharp_loss(held: Collection[str], found: Collection[str], most: int = 0) -> bool:
+    """Whether so much is gone that a lost permission is likelier than a deletion.
+
+    `most` is the largest that the inventory has lately been, for a loss may come in steps.
+    """
+    missing, lost = sum(name not in found for name in held), max(most, len(held)) - len(found)
+    return 2 * missing > len(held) or (missing > 0 and lost >= max(2, len(found)))
+
+
+class LossWatch:
+    """Doubts a sharp loss until it is confirmed, or has lasted."""
+
+    def __init__(self) -> None:
+        self._sizes: dict[int, float] = {}
+        self._began: float | None = None
+
+    def doubts(
+        self, held: Collection[str], found: Collection[str], now: float, wait: float
+    ) -> bool:
+        """A `wait` of 0 confirms the loss."""
+        self._sizes = {size: seen for size, seen in self._sizes.items() if now - seen < wait}
+        if is_sharp_loss(held, found, max(self._sizes, default=0)):
+            self._began = now if self._began is None else self._began
+            if now - self._began < wait:
+                self._sizes.update(dict.fromkeys(self._sizes, now))
+                return True
+            self._sizes = {}
+        elif wait:
+            self._sizes[len(held)] = now
+        self._began = None
+        return False
 
 
 def _safe_part(part: str) -> str:

@@ -31,6 +31,10 @@ class Shelf:
     def ping(self):
         self.boxes()
 
+    def ping_member(self, batch, handle):
+        if self.boxes().get(handle, {}).get("lost"):
+            raise SalternError("The box is lost")
+
     @contextlib.contextmanager
     def batch(self, handles):
         with self.path.with_suffix(".batches").open("a") as log:

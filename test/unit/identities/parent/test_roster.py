@@ -77,7 +77,10 @@ def test_every_member_gets_one_safe_name_and_no_holder_loses_it(first, second):
 @pytest.mark.parametrize(
     ("held", "found", "sharp"),
     [
-        ("abcd", "ab", False),
+        ("abcd", "ab", True),
+        ("abcd", "abc", False),
+        ("ab", "a", False),
+        ("abcd", "abxy", False),
         ("abcd", "a", True),
         ("a", "", True),
         ("", "", False),
@@ -86,6 +89,36 @@ def test_every_member_gets_one_safe_name_and_no_holder_loses_it(first, second):
 )
 def test_sharp_loss(held, found, sharp):
     assert roster.is_sharp_loss(set(held), set(found)) is sharp
+
+
+def kept_after(inventories, minutes_apart=5):
+    """How many identities there are after each discovery, with `confirm_after` at an hour."""
+    watch, held, counts = roster.LossWatch(), set(), []
+    for number, found in enumerate(map(set, inventories)):
+        is_doubted = watch.doubts(held, found, 60 * minutes_apart * number, 3600)
+        held = held | found if is_doubted else found
+        counts.append(len(held))
+    return counts
+
+
+@pytest.mark.parametrize(
+    ("sizes", "minutes_apart", "kept"),
+    [
+        ([64, 32, 16, 8], 5, [64, 64, 64, 64]),
+        ([100, 60, 36, 22], 5, [100, 60, 60, 60]),
+        ([100, 90, 80, 70, 60, 50, 40], 5, [100, 90, 80, 70, 60, 60, 60]),
+        ([100, 60, 36, 100], 5, [100, 60, 60, 100]),
+        # A loss that has lasted is believed, and the next is measured from there.
+        ([100, 60, 36, 36, 36, 36, 30], 25, [100, 60, 60, 60, 60, 36, 30]),
+        ([100, 60, 36, 22], 61, [100, 60, 36, 22]),
+    ],
+)
+def test_a_loss_in_steps_is_doubted_like_one_at_once(sizes, minutes_apart, kept):
+    assert kept_after(map(range, sizes), minutes_apart) == kept
+
+
+def test_objects_that_come_and_go_are_no_loss():
+    assert kept_after(range(start, start + 10) for start in range(0, 40, 4)) == [10] * 10
 
 
 def test_the_roster_is_stored_with_a_format(tmp_path):
