@@ -48,6 +48,8 @@ class State(salt.state.State):
     def call(self, low: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         # A parallel state is a process of its own, and identities already run side by side.
         low.pop("parallel", None)
+        # `state.low` may give none, and Salt then ends with a KeyError after the state has run.
+        low.setdefault("__id__", low.get("name"))
         refusal = self._refusal(low)
         if refusal is None:
             return super().call(low, *args, **kwargs)
