@@ -334,7 +334,7 @@ def test_a_misspelt_function_is_not_available(estate, typed, meant):
 
 def test_a_misspelt_state_is_not_found(estate):
     [state] = estate.call(A, "state.high", json.dumps({"a": {"bxo": ["met"]}}))[A].values()
-    assert not state["result"] and "'bxo.met' is not available" in state["comment"]
+    assert not state["result"] and "not available. Did you mean 'box.met'?" in state["comment"]
 
 
 def test_the_states_that_it_may_run_are_documented(estate):
@@ -358,9 +358,9 @@ def test_the_states_that_it_may_run_are_documented(estate):
         (["state.single", "module.run", "bxo.paint"], "bxo.paint is not available"),
         (["state.single", "cmd.run", "id"], REFUSED),
         (["state.low", '{"state": "module", "fun": "run", "name": "test.true"}'], "'ret': True"),
-        (["state.high", '{"a": {"module.run": [{"box.wait_for": ["/"]}]}}'], "'result': True"),
-        (["state.high", '{"a": {"module.run": [{"box.shell": ["id"]}]}}'], REFUSED),
-        (["state.high", '{"a": {"module.run": [{"state.sls": ["blue"]}]}}'], f"blue {A}"),
+        (["state.high", '{"a": {"module": ["run", {"box.wait_for": ["/"]}]}}'], "'result': True"),
+        (["state.high", '{"a": {"module": ["run", {"box.shell": ["id"]}]}}'], REFUSED),
+        (["state.high", '{"a": {"module": ["run", {"state.sls": ["blue"]}]}}'], f"blue {A}"),
     ],
 )
 def test_module_run_works_or_is_refused_without_a_traceback(estate, call, expected):

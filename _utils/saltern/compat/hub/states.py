@@ -8,6 +8,7 @@ import salt.state
 from saltern.compat.hub import NO_HUB
 from saltern.compat.hub.loaders import Loaders, View
 from saltern.compat.probes import mentions, probe
+from saltern.errors import suggestion
 
 _BOOKKEEPING = ("name", "order", "no_log", "__env__", "__id__", "__sls__", "__prereq__")
 _ACTIVE: ContextVar[tuple["HighState", ...]] = ContextVar("saltern_highstates", default=())
@@ -58,6 +59,13 @@ class State(salt.state.State):
         ret = super().call({**stand_in, "state": "test", "fun": "fail_without_changes"})
         low["__prereq__"] = False
         return {**ret, **self.loaders.policy.refuser("state", refusal)(ret["name"])}
+
+    def verify_data(self, data: dict[str, Any]) -> list[str]:
+        """`state.single` asks this first, and Salt would report a refused state as missing."""
+        if {"state", "fun"} <= data.keys() and (name := _function(data)) not in self.states:
+            missing = self.states.missing_fun_string
+            return [self.states.refusal(name) or missing(name) + suggestion(name, self.states)]
+        return super().verify_data(data)
 
     def _mod_init(self, low: dict[str, Any]) -> None:
         if self.states.refusal(_function(low)) is None:

@@ -22,7 +22,7 @@ def of_parents(
     report = {}
     for parent in parents:
         answer = answers.get(parent)
-        if not answer:
+        if not answer or str(answer).startswith("Minion did not return"):
             pillar = plain(runners["pillar.show_pillar"](parent))
             files = runners["fileserver.file_list"]()
             types = {name[7:].removesuffix(".py") for name in files if name.startswith("_proxy/")}
