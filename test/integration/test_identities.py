@@ -507,7 +507,8 @@ def test_a_failed_empty_or_shrunken_discovery_removes_nothing_until_confirmed(es
 def test_an_inventory_that_shrinks_in_steps_is_held_too(estate):
     more = {str(number): {"name": f"more{number}"} for number in (4, 5)}
     refresh(estate, BOXES | more)
-    assert len(refresh(estate, BOXES)["removed"]) == 2
+    refresh(estate, BOXES)
+    eventually(lambda: estate.accepted() == {"hub", *IDS})
     assert refresh(estate, {key: BOXES[key] for key in "12"})["unconfirmed"] == [C]
     assert estate.accepted() == {"hub", *IDS}
     refresh(estate, BOXES, "confirm=True")

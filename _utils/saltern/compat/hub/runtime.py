@@ -94,6 +94,7 @@ class SaltRuntime:
         salt.fileclient.get_file_client = lambda *_, **__: self._files
         salt.loader.matchers = lambda *_, **__: self.loaders.matchers
         self.loaders.functions.adapt = self._adapt
+        self.loaders.states.adapt = self.loaders.policy.failing_cleanly
 
     def restoring(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Wrap a function that may start a state run, which binds options and pillar of its own."""

@@ -1,5 +1,6 @@
 """What an identity may run. Anything else would act on the machine that the hub runs on."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -101,6 +102,19 @@ def check_run_arguments(arguments: Mapping[str, Any]) -> None:
     # The rendered states that these name or read are one file, which all identities overwrite.
     if shared := [name for name in ("cache", "cache_name", "localconfig") if arguments.get(name)]:
         raise SalternError(f"An identity cannot run states with {shared[0]}")
+
+
+def failing_cleanly(name: str, state: Callable[..., Any]) -> Callable[..., Any]:
+    """A state that meets a refusal on its way fails with that, and not with a traceback."""
+
+    @functools.wraps(state)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return state(*args, **kwargs)
+        except platforms.InvalidPlatform as error:
+            return refuser("state", str(error))(*args, **kwargs)
+
+    return state if ".mod_" in name else run
 
 
 def refuser(kind: str, message: str) -> Callable[..., Any]:

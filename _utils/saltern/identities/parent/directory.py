@@ -152,6 +152,8 @@ class Directory:
             and (one.grains, one.handle) != (grains[one.id], members[one.id].handle)
         ]
         restored: Collection[str] = ()
+        # First, for one that signed in after its key had gone would leave a pending key.
+        self._drop(remove)
         if check_keys or remove or changed or set(new) - self.refused.keys():
             fresh = {one: grains[one] for one in (*new, *changed)}
             restored = await self._ask_master(list(members), remove, fresh)
@@ -215,8 +217,12 @@ class Directory:
         """Fire a minion's start event. This also signs it in before its first job."""
         text = f"Minion {minion_id} started at {time.asctime()}"
         load = event_request(f"salt/minion/{minion_id}/start", text)
+
+        def is_live() -> bool:
+            return minion_id == self._parent.id or minion_id in self.identities
+
         try:
-            await self._link.send(minion_id, load, Priority.IDLE)
+            await self._link.send(minion_id, load, Priority.IDLE, wanted=is_live)
         except SalternError as error:
             log.warning("%s", error)
 

@@ -84,7 +84,11 @@ class Pillars:
         self, identity: Identity, load: dict[str, Any], priority: Priority = Priority.JOB
     ) -> dict[str, Any]:
         """Make a pillar request. Every one goes through here, to lose the parent's secrets."""
-        pillar = await self._link.send(identity.id, load, priority)
+        pillar = await self._link.send(
+            identity.id, load, priority, wanted=lambda: not identity.removed
+        )
+        if pillar is None:
+            raise SalternError(f"{identity.id} has been removed")
         secret = () if identity.is_parent else self._code.secret_keys
         return {key: value for key, value in pillar.items() if key not in secret}
 
