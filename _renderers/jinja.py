@@ -45,9 +45,7 @@ class _Gate:
             return self.unchecked(data, saltenv, sls, cause, _plain_names())
 
     def library(self, options: dict[str, Any]) -> Any:
-        # Salt leaves out the folders that did not exist when this process started.
-        folders = [*__opts__["utils_dirs"], os.path.join(__opts__["extension_modules"], "utils")]
-        sys.path.extend(folder for folder in folders if folder not in sys.path)
+        _find_library(__opts__)
         if "rendered_sls" in options and not self.has_looked_for_new_code:
             # A highstate has just synced, in this process.
             importlib.import_module("saltern").forget_if_changed()
@@ -67,6 +65,22 @@ class _Gate:
         comment = f"SLS {sls!r} declares platforms, but {problem}"
         failure = {"test.fail_without_changes": [{"name": comment}, {"comment": comment}]}
         return {f"failure_unchecked_platform:{saltenv}:{sls}": failure}
+
+
+def _find_library(opts: Any) -> None:
+    # Salt leaves out the folders that did not exist when this process started.
+    folders = [*opts["utils_dirs"], os.path.join(opts["extension_modules"], "utils")]
+    sys.path.extend(folder for folder in folders if folder not in sys.path)
+
+
+def _guard_pillar(opts: Any) -> None:
+    """A master's pillar compile loads this file before it begins, and sets `minion_id`."""
+    if "minion_id" in opts and opts.get("__role") != "minion":
+        try:
+            _find_library(opts)
+            importlib.import_module("saltern.pillar.guards.whole_compile").install()
+        except Exception as error:
+            logging.getLogger(__name__).error("Saltern cannot guard pillar compiles: %r", error)
 
 
 def _plain_names() -> set[str]:
@@ -97,7 +111,7 @@ def _install(module: dict[str, Any], name: str) -> None:
         is_template = name in ("jinja", "mako")  # The next stage expects text.
         return io.StringIO(json.dumps(states, ensure_ascii=False)) if is_template else states
 
-    module["render"] = render
+    module.update(render=render, __init__=_guard_pillar)
 
 
 _install(globals(), __name__.rpartition(".")[2].replace("saltern_spare_", ""))

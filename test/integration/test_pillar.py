@@ -32,6 +32,13 @@ def test_states_refuse_to_run_on_a_broken_pillar(layered):
     assert "swordfish" not in answer + "".join(logs)
 
 
+def test_a_minion_cannot_claim_a_role_with_its_request(layered):
+    top = "base: [{'I@role:db': [{password: swordfish}]}, {'*': [{layered: true}]}]"
+    layered.deploy("roles", {"pillar/tower.sls": top})
+    pillar = layered.salt("pillar.items", "pillarenv=roles", "pillar={role: db}", *UNMASK)
+    assert [pillar.get(key) for key in ("role", "layered", "password")] == ["db", True, None]
+
+
 @pytest.fixture
 def estate():
     with Estate() as estate:

@@ -5,6 +5,7 @@ import functools
 import json
 import re
 import sys
+import traceback
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -64,6 +65,27 @@ def printing_line() -> int | None:
     if template is None or template.name:
         return None
     return template.get_corresponding_lineno(frame.f_lineno)
+
+
+def line_reached(error: BaseException, path: str) -> int | None:
+    """Where the template or the Python file at the path was when the exception left it."""
+    line = None
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        template = frame.f_globals.get("__jinja_template__")
+        if template and not template.name:
+            line = template.get_corresponding_lineno(number)
+        elif frame.f_code.co_filename == path:
+            line = number
+    return line
+
+
+def lend_filters(plain: jinja2.Environment) -> None:
+    """Give the environment those of Salt's filters and tests whose names are free in it."""
+    if not same_as_salts.failure:
+        salts = environment(())
+        plain.filters = {**salts.filters, **plain.filters}
+        plain.tests = {**salts.tests, **plain.tests}
+        plain.globals.setdefault("raise", salts.globals["raise"])
 
 
 def settings(opts: Mapping[str, Any]) -> Options:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import inspect
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ def probe(name: str, consequence: str) -> Callable[[Callable[[], object]], Probe
 
 def mentions(function: Callable[..., object], *names: str) -> bool:
     """Whether Salt's function has each of these as a variable, an attribute or a keyword."""
-    code = function.__code__
+    code = inspect.unwrap(function).__code__
     keywords = (word for each in code.co_consts if isinstance(each, tuple) for word in each)
     return {*names} <= {*code.co_varnames, *code.co_names, *code.co_consts, *keywords}
 

@@ -1,11 +1,12 @@
 """What tower's and stack's merges have in common."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from saltern.errors import suggestion
 from saltern.pillar.errors import PillarError, key_name
+from saltern.pillar.guards.claims import Pasted
 from saltern.pillar.jinja import source_lines
 from saltern.pillar.tracing.trace import Key
 from saltern.pillar.yaml import documents
@@ -23,6 +24,7 @@ class Origin:
     source: str = ""
     yaml: str | None = None
     prefix: Key = ()
+    pasted: Pasted = field(default_factory=Pasted)
 
     def parse(self, parser: Callable[..., Any] = documents.parse, *, rendered: bool) -> Any:
         """Parse `yaml`. A fault is placed on the line of `source` that it came from."""
@@ -31,6 +33,14 @@ class Origin:
         except PillarError as error:
             line = source_lines.of_line(self.source, self.yaml or "", error.line)
             raise error.at(self.file, line) from None
+
+    def check_pasted(self, text: str, reader: str) -> None:
+        """Refuse what the template has rendered, if the next renderer would obey a claim in it."""
+        try:
+            if self.pasted.used:
+                self.pasted.check(text, reader)
+        except PillarError as error:
+            raise error.at(self.file, source_lines.of_line(self.source, text, error.line)) from None
 
     def line(self, key: Key = ()) -> int | None:
         return source_lines.of_key(self.source, self.yaml, (*self.prefix, *key))
@@ -59,6 +69,8 @@ def check_strategies(data: Any, origin: Origin, *, in_lists: bool, key: Key = ()
     marked = data[0] if is_list and data else data
     if isinstance(marked, dict) and marked.get(MARKER, MERGE_LAST) not in STRATEGIES:
         raise origin.error(unknown_strategy(marked[MARKER], key), (*key, 0 if is_list else MARKER))
+    if isinstance(marked, dict) and MARKER in marked and MARKER in origin.pasted.used:
+        raise origin.error(f"a grain supplies the merge marker {MARKER!r}", key)
     if is_list and not in_lists:
         return
     for name, child in enumerate(data) if is_list else data.items():

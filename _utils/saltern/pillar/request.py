@@ -10,6 +10,8 @@ from typing import Any
 from saltern.common import environments
 from saltern.common.options import unwrap
 from saltern.pillar.errors import PillarError
+from saltern.pillar.guards import claims
+from saltern.pillar.sources import cache
 from saltern.pillar.tracing import trace
 
 
@@ -36,6 +38,12 @@ class Request:
         self.salt = unwrap(salt)
         self.context: MutableMapping[str, Any] = {} if context is None else unwrap(context)
         self.trace = trace.current()
+        # On a master, ordinary pillar may already have passed claims on.
+        known = claims.current()
+        if known is None or known.minion_id != str(minion_id):
+            known = claims.Claims(minion_id, self.grains, self.opts)
+        self.claims = known
+        cache.begin_compile()
 
     @property
     def environment(self) -> str:

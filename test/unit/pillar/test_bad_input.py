@@ -26,7 +26,15 @@ SECRET = "hunter2"
         ("x: @hunter2", "cannot start any token"),
         ("[hunter2]: x", "a list as a key"),
         ("x: hunter2\x01", "control character"),
-        ("password: hunter2", "conflicting ID 'password'"),
+        ("password: hunter2", "the key on this line stands twice"),
+        ("x: {hunter2: 1, hunter2: 2}", "stands twice"),
+        ("x: {{ {}['hunter2'].y }}", "'dict object' has no attribute (not shown)"),
+        ("{% set p = 'hunter2' %}x: {{ pillar[p].y }}", "has no attribute (not shown)"),
+        ("""x: {{ {}["it's \\"hunter2"].y }}""", "has no attribute (not shown)"),
+        ("x: {{ {}.pop('hunter2') }}", "KeyError: (not shown)"),
+        ("x: {{ range(**{'hunter2': 1}) }}", "TypeError"),
+        ("x: {{ pillar['site'].y }}", "has no attribute 'site'"),
+        ("x: {{ pillar.site.y }}", "has no attribute 'site'"),
         ("x: a{{b hunter2", "invalid Jinja"),
         ("x: a{%hunter2 %}", "invalid Jinja"),
         ("x: {{ nothing.here }} hunter2", "'nothing' is undefined"),
@@ -57,7 +65,8 @@ def test_a_fault_in_an_imported_template_is_placed_there(either, fault):
 
 
 @pytest.mark.parametrize(
-    "body", ["float('hunter2')", "'hunter2' +", "tower.get('k', require=True)"]
+    "body",
+    ["float('hunter2')", "'hunter2' +", "tower.get('hun' 'ter2', require=True)", "{}['hunter2']"],
 )
 def test_a_fault_in_python(tower, body):
     with pytest.raises(PillarError, match=r"a\.sls:3: ") as error:
@@ -183,7 +192,7 @@ class TestPaths:
         ],
     )
     def test_a_minion_cannot_climb(self, steer, dialect, entry, minion):
-        with pytest.raises(PillarError, match=r"top:\d: the computed path .* leaves"):
+        with pytest.raises(PillarError, match=r"top:\d: the computed path leaves"):
             steer(dialect, entry, minion)
 
     @pytest.mark.parametrize("entry", ["../shared/ID.sls", "ROOT/shared/ID.sls", "../shared/*"])

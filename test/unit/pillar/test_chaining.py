@@ -62,3 +62,21 @@ def test_a_compile_that_is_handed_the_last_one_gives_the_same(site, before):
         results.append(copy.deepcopy(opts["pillar"]))
     other = {"l": ["o", "t"] if before else ["t"]}
     assert results == [{"dns": ["a"], "l": ["r", "t"], "other": other, "deep": {"l": ["t"]}}] * 3
+
+
+def test_tower_is_called_again_with_its_own_output(tower):
+    tree = {"tower.sls": "base: [a, b]", "a": "dns: [a]", "b": "n: {l: [{__: merge-first}, b]}"}
+    first = tower(tree, incoming={"n": {"l": ["earlier"]}})
+    assert tower(tree, incoming=first) == first == {"dns": ["a"], "n": {"l": ["b", "earlier"]}}
+
+
+@pytest.mark.parametrize("role", ["master", "minion"])
+def test_salt_ssh_hands_a_compile_the_last_one(site, role):
+    """In the options, and on early releases of 3006 as `pillar=` too."""
+    site.write({"tower.sls": "base: [a]", "a.sls": "dns: [a]"})
+    for override in ({}, {"dns": ["a"]}):
+        opts = master_options(
+            site.root, ext_pillar=[site.tower], pillar={"dns": ["a"]}, __role=role
+        )
+        compiler = salt.pillar.Pillar(opts, dict(GRAINS), MINION, "base", pillar_override=override)
+        assert compiler.compile_pillar() == {"dns": ["a"]}

@@ -120,7 +120,7 @@ def test_stack(seed, tmp_path, ours, theirs):
     tree = {"shared.txt": "s: [{{ minion_id }}]\n", "macros.txt": "{% set seen = [] %}"}
     for name in ["x/one", "x/two", "y/0", "y/1", "y/.hidden"]:
         tree[f"{name}.yml"] = layer(chance, STACK_TEMPLATES)
-    names = ["x/one.yml", "x/*", "*/*.yml", "y/{{ stack.d }}.yml", "y/0", "y/.h*", "x/[t]wo.yml"]
+    names = ["x/one.yml", "x/*", "*/*.yml", "y/{{ stack.d }}.yml", "y/2", "y/.h*", "x/[t]wo.yml"]
     for config in ("one.cfg", "two.cfg"):
         entries = chance.choices(names, k=3)
         as_list = "".join(f"- '{entry}'\n" for entry in entries)

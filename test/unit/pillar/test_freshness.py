@@ -93,9 +93,21 @@ def test_a_cache_keeps_what_is_in_use_and_drops_the_rest():
     kept = cache.Cache(1)
     kept.put("hot", "value", 1000)
     for number in range(10_000):
+        cache.begin_compile()
         kept.put(number, number, 1000)
         assert kept.get("hot") == "value"
     assert 100 < len(kept._young) + len(kept._old) < 1100
+
+
+@pytest.mark.parametrize(("count", "size"), [(1, 5_000_000), (3000, 1000)])
+def test_a_cache_grows_to_what_one_compile_needs(count, size):
+    kept = cache.Cache(1)
+    for compile_number in range(4):
+        cache.begin_compile()
+        missing = [number for number in range(count) if not kept.get(number)]
+        assert len(missing) == (0 if compile_number else count)
+        for key in (*missing, f"host {compile_number}"):
+            kept.put(key, "value", size if key in missing[:1] or count > 1 else 1000)
 
 
 class TestBranches:

@@ -8,6 +8,7 @@ import jinja2
 from salt.exceptions import TemplateError
 
 from saltern.pillar.errors import PillarError
+from saltern.pillar.sources import files
 
 _FROM_A_QUOTE = re.compile(r"""\s*(?:\bb)?(?<!\w)['"].*""")
 # A password with `{{` in it is a syntax error too, and Jinja quotes the word that it met.
@@ -15,7 +16,12 @@ _FOREIGN_WORD = re.compile(
     r"(?<!named) '(?!(?:end\w*|el(?:se|if)|if|for|in|set|block|macro|call|filter|with|import|as"
     r"|name|string|integer|(?:end|begin) of [a-z ]+|[\]\[(){}:,=|.])')[^']*'"
 )
-# These quote names of variables, keys, types and files only.
+_WORD = re.compile(r"""(?<!\w)b?(?P<quote>['"])(.*?)(?P=quote)|(?<!\w)b?['"].*|\b\d{3,}\b""")
+_TYPE = re.compile(
+    r"(?:[\w.]+ object|None(?:Type)?|str|int|float|bool|list|dict|tuple|[<>=+*/%-]+)"
+)
+_NO_FUNCTION = re.compile(r"(?:Loader|Wrapper) object' has no attribute '\w+(\.\w+)?'$")
+# These quote names, of variables, keys and types. But a key that is looked up may be a secret.
 _NAMING = (jinja2.UndefinedError, AttributeError, ImportError, KeyError, NameError, TypeError)
 
 
@@ -35,10 +41,10 @@ def explain(error: Exception, path: str, templates: Mapping[str, str] | None = N
         return error.at(file, line)
     if isinstance(error, (SyntaxError, jinja2.TemplateSyntaxError)) and line is None:
         line = error.lineno
-    return PillarError(_cause(error), file, line)
+    return PillarError(_cause(error, file), file, line)
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: Exception, file: str) -> str:
     kind = type(error).__name__
     if isinstance(error, jinja2.TemplateSyntaxError):
         return f"invalid Jinja: {_FOREIGN_WORD.sub('', error.message or '')}"
@@ -49,6 +55,26 @@ def _cause(error: Exception) -> str:
     text = error.msg if isinstance(error, SyntaxError) else str(error)
     text = text.partition("\n")[0][:300]
     # TemplateError is `raise(...)`, whose message the author meant to be read.
-    if not isinstance(error, _NAMING) and type(error) is not TemplateError:
+    if _NO_FUNCTION.search(text):
+        text += ". A master runs base's modules only, so merge a new module into base first"
+    elif isinstance(error, _NAMING):
+        text = _names_only(re.sub(r"^(.)Pillar key missing: ", r"no key \1", text), file)
+    elif type(error) is not TemplateError:
         text = _FROM_A_QUOTE.sub("", text).rstrip(":")
     return f"{kind}: {text}" if text else kind
+
+
+def _names_only(text: str, file: str) -> str:
+    """The message up to the first quoted word that the file does not spell as a name."""
+    if re.fullmatch(r"(name )?'\w+' is (undefined|not defined)", text):
+        return text
+    source = (files.read(file) if file else None) or ""
+    for found in _WORD.finditer(text):
+        word = re.escape(found[2] or found[0])
+        as_key = (
+            rf"""(grains|pillar|opts|salt|stack|tower|inventory)[\w.\[\]'"]*[\[(]['"]{word}['"]"""
+        )
+        as_name = rf"(\.|import |from ){word}\b|{as_key}"
+        if not (_TYPE.fullmatch(found[2] or "") or re.search(as_name, source)):
+            return f"{text[: found.start()]}(not shown)"
+    return text

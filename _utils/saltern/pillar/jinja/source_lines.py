@@ -41,23 +41,23 @@ def in_file(file: str | None, key: tuple[object, ...]) -> int | None:
 def _align(source: list[str], rendered: list[str]) -> list[int]:
     """Jinja keeps no such map, so follow the output through the source by its literal text."""
     literal: dict[str, list[int]] = defaultdict(list)
-    computed: list[tuple[int, str, str]] = []
+    # The lines with Jinja, by the text before it and the text after it.
+    computed: dict[tuple[str, str], list[int]] = defaultdict(list)
     for number, line in enumerate(source, 1):
         if jinja := _JINJA.search(line):
             if _STATEMENT.sub("", line).strip():
-                computed.append(
-                    (number, line[: jinja.start()].strip(), line[jinja.end() :].strip())
-                )
+                computed[line[: jinja.start()].strip(), line[jinja.end() :].strip()].append(number)
         else:
             literal[line.strip()].append(number)
 
+    sizes = {(len(start), len(end)) for start, end in computed if start or end}
     numbers, at = [], 0
     for line in map(str.strip, rendered):
         if line:
-            same = literal.get(line, [])
-            fitting = [row for row in computed if line.startswith(row[1]) and line.endswith(row[2])]
-            candidates = sorted(same + [number for number, start, end in fitting if start or end])
-            at = _nearest(candidates or [number for number, _, _ in fitting], at)
+            ends = ((line[:start], line[max(len(line) - end, 0) :]) for start, end in sizes)
+            groups = [group for group in (literal.get(line), *map(computed.get, ends)) if group]
+            candidates = sorted(_nearest(group, at) for group in groups)
+            at = _nearest(candidates or computed.get(("", ""), []), at)
         numbers.append(max(at, 1))
     return numbers
 

@@ -12,11 +12,13 @@ import salt.utils.data
 from jinja2.loaders import split_template_path
 
 from saltern.compat import jinja as compat
+from saltern.compat.reporting_jinja import ReportingGenerator, reports
 from saltern.pillar.errors import PillarError, kind_of
+from saltern.pillar.guards import time_limit
 from saltern.pillar.jinja import failures
+from saltern.pillar.request import Request
 from saltern.pillar.sources import files, limits
 from saltern.pillar.sources.cache import Cache
-from saltern.pillar.tracing.trace import Trace
 from saltern.pillar.yaml import documents
 
 _compiled: Cache[CodeType] = Cache(20)
@@ -39,17 +41,19 @@ class Scope(jinja2.BaseLoader):
         shared: jinja2.Environment,
         variables: dict[str, Any],
         folders: Sequence[str],
-        trace: Trace | None,
+        request: Request,
         *,
         relative: bool = False,
     ) -> None:
         self.imported: list[str] = []
-        self._shared, self._folders, self._trace = shared, folders, trace
+        self._shared, self._folders, self._trace = shared, folders, request.trace
         self._files: dict[str, str] = {}
         # Imported modules, and their state, are this scope's alone.
         own = self._environment = copy.copy(shared)
         own.globals, own.loader, own.cache = {**shared.globals, **variables}, self, {}
         shared.filters["load_yaml"] = _load_yaml
+        reports.require()
+        vars(own).update(code_generator_class=ReportingGenerator, listener=request.claims)
         if relative:
             vars(own)["join_path"] = _join_relative
 
@@ -57,11 +61,12 @@ class Scope(jinja2.BaseLoader):
         """Render the text of a file. Imported templates do not see these variables."""
         try:
             pieces, size = [], 0
-            for piece in self._template(source, path, None).generate(variables or {}):
-                pieces.append(piece)
-                size += len(piece)
-                if size > limits.FILE_SIZE:
-                    raise PillarError(f"renders to more than {limits.FILE_SIZE >> 20} MiB")
+            with time_limit.reading(path):
+                for piece in self._template(source, path, None).generate(variables or {}):
+                    pieces.append(piece)
+                    size += len(piece)
+                    if size > limits.FILE_SIZE:
+                        raise PillarError(f"renders to more than {limits.FILE_SIZE >> 20} MiB")
             return "".join(pieces)
         except Exception as error:
             raise failures.explain(error, path, self._files) from None
@@ -90,7 +95,7 @@ class Scope(jinja2.BaseLoader):
             try:
                 # The file name tells this template from every other in a traceback.
                 tree = compat.parse(shared, source)
-                code = shared.compile(tree, name, f"<template {next(_serial)}>")
+                code = self._environment.compile(tree, name, f"<template {next(_serial)}>")
             except jinja2.TemplateSyntaxError as error:
                 raise failures.explain(error, path) from None
             if not compat.filters_can_wait.failure:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from saltern.common import environments
+from saltern.pillar.guards import time_limit
 from saltern.pillar.reclass.inventory import ReclassInventory
 from saltern.pillar.reclass.lineage import Lineage
 from saltern.pillar.reclass.settings import ConfigError, Settings
@@ -39,7 +40,8 @@ def compile(request: Request, options: Any) -> dict[str, Any]:
         leftovers = earlier_pillars.forget_previous_compile(request)
         below = parsing.copy(request.pillar)
     environment = _environment(request, settings)
-    node = inventory.node(request.minion_id, environment, below, request.trace)
+    with time_limit.of(request.opts):
+        node = inventory.node(request.minion_id, environment, below, request.trace)
     pillar = parsing.copy(node.pillar)
     if below:
         earlier_pillars.drop_repeats(pillar, request.pillar, leftovers)

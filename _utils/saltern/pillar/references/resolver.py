@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from saltern.pillar.errors import PillarError, key_name
+from saltern.pillar.guards import ciphertext
 from saltern.pillar.jinja import source_lines
 from saltern.pillar.references.syntax import Reference, Syntax
 from saltern.pillar.sources import limits
@@ -86,9 +87,13 @@ class Expression(Lazy):
 
     def _join(self, parts: tuple[Any, ...], resolver: "Resolver", key: Key) -> str:
         pieces, size = [], 0
-        for part in parts:
+        for number, part in enumerate(parts, 1):
             if not isinstance(part, str):
                 part = resolver.text(self._part(part, resolver, key), self, key)
+                # Salt drops the newline that ends a secret only at the end of the whole value.
+                if ciphertext.BEGIN in part and number < len(parts):
+                    cause = "has text after a GPG message, which would keep its last newline"
+                    raise failure(f"{cause}. Encrypt the whole value", self, key)
             size += len(part)
             if size > limits.FILE_SIZE:
                 cause = f"expands to more than {limits.FILE_SIZE >> 20} MiB of text"

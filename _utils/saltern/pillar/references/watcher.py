@@ -10,7 +10,15 @@ from typing import Any
 
 from saltern.common.options import option
 from saltern.pillar.errors import PillarError, key_name
-from saltern.pillar.references.resolver import Expression, Lazy, OpenDict, OpenList, Resolver
+from saltern.pillar.guards import ciphertext
+from saltern.pillar.references.resolver import (
+    Expression,
+    Lazy,
+    OpenDict,
+    OpenList,
+    Resolver,
+    failure,
+)
 from saltern.pillar.references.syntax import Syntax
 from saltern.pillar.request import Request
 from saltern.pillar.sources import files, limits
@@ -25,20 +33,22 @@ Locator = Callable[[Key], int | None]
 class References:
     """The strings of one compile that may hold references.
 
-    Text in `foreign` (earlier pillars, grains) is never expanded, even if a template pastes it
-    into a data file.
+    Foreign text (earlier pillars, the minion's claims, secrets, what Salt's functions return) is
+    never expanded, even if a template pastes it into a data file.
     """
 
-    def __init__(self, *foreign: Any) -> None:
-        self._foreign = list(foreign)
+    def __init__(self, *foreign: Any, request: Request | None = None) -> None:
+        self._foreign, self._request = list(foreign), request
         self._literal: dict[int, str] = {}
+        self._pasted: set[str] = set()
         self._watched: dict[int, tuple[str, str | None, Key, Locator | None]] = {}
 
     @classmethod
     def of(cls, request: Request) -> "References | None":
         """The references of one compile, if they are on."""
         on = option(request.opts, "references", False)
-        return cls(request.pillar, request.grains, request.minion_id) if on else None
+        foreign = request.pillar, request.grains, request.minion_id
+        return cls(*foreign, request=request) if on else None
 
     def literal(self, data: Any) -> None:
         """Never expand the text in this data, such as what `#!text` rendered."""
@@ -64,11 +74,19 @@ class References:
         if not self._watched:
             return
         self._collect_foreign()
+        self._pasted, later = set(self._literal.values()), []
+        if self._request:
+            made = [*self._request.claims.handled, *self._request.claims.fetched]
+            self._pasted |= {text for text in made if SYNTAX.opening in text}
+            later = ciphertext.decrypted_keys(self._request.opts)
         places: list[tuple[Any, Key, Lazy]] = []
         tree = self._lift(data, (), places)
         resolver = Resolver(_over(earlier, tree), SYNTAX, trace)
         values = [resolver.resolve(lazy, key) for _, key, lazy in places]
-        for (container, key, _), value in zip(places, values, strict=True):
+        for (container, key, lazy), value in zip(places, values, strict=True):
+            for below, _ in ciphertext.places(value, key) if later else ():
+                if not ciphertext.is_below(below, later):
+                    raise failure("copies a GPG message out of decrypt_pillar's keys", lazy, key)
             container[key[-1]] = parsing.copy(value)
 
     def _collect_foreign(self) -> None:
@@ -108,10 +126,12 @@ class References:
 
     def _around_foreign(self, text: str, file: str | None) -> list[str]:
         """The file's own text at even places, and at odd ones what a template pasted into it."""
-        pasted = [other.strip() for other in self._literal.values() if other.strip() in text]
+        pasted = [other.strip() for other in self._pasted if other.strip() in text]
         source = (files.read(file) if pasted and file else None) or ""
         pasted = sorted((other for other in pasted if other not in source), key=len, reverse=True)
-        return re.split(f"({'|'.join(map(re.escape, pasted))})", text) if pasted else [text]
+        # After a backslash, the template has escaped it already.
+        pattern = rf"(?<!\\)({'|'.join(map(re.escape, pasted))})"
+        return re.split(pattern, text) if pasted else [text]
 
 
 def _strings(data: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:

@@ -1,1 +1,1 @@
-"""Reading the files of a pillar tree: safe paths, limits, and caches by content."""
+"""Reading the files of a pillar tree, within limits, and caches by content."""

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from saltern.compat.ext_pillar import compile_is_visible, running_compile
+from saltern.pillar.errors import PillarError
+from saltern.pillar.guards.claims import trusted
 from saltern.pillar.request import Request
 
 
@@ -17,9 +19,14 @@ def forget_previous_compile(request: Request) -> dict[str, Any]:
     After another external pillar, its data and the leftovers cannot be told apart. Then they
     stay, and are returned for `drop_repeats`.
     """
+    leftovers, kept, override = running_compile()
+    if override and request.opts.get("__role") != "minion" and not trusted(request.opts, "pillar"):
+        raise PillarError(
+            "pillar= cannot be kept out of this compile, since the master lacks Saltern's "
+            "renderers. Run `salt-run saltutil.sync_all`"
+        )
     if not request.opts.get("pillar") or "saltern.forgot" in request.context:
         return {}
-    leftovers, kept = running_compile()
     if request.pillar is not kept:
         return leftovers
     for key in leftovers:
@@ -36,6 +43,22 @@ def drop_repeats(result: dict[Any, Any], incoming: Any, leftovers: Mapping[Any, 
             drop_repeats(new, given, old)
         elif isinstance(new, list) and given == old == new[: len(old or ())] != new:
             del new[: len(old)]
+
+
+def is_own_output(result: Any, incoming: Any) -> bool:
+    """Whether the compile was handed its own result, and has only repeated the items of lists.
+
+    In Salt's compile that can happen only through `pillar=`, as in the salt-ssh of early 3006.
+    """
+    return bool(incoming) and _only_repeats(result, incoming) and running_compile().override != {}
+
+
+def _only_repeats(new: Any, old: Any) -> bool:
+    if isinstance(new, dict) and isinstance(old, dict):
+        return new.keys() == old.keys() and all(_only_repeats(new[key], old[key]) for key in new)
+    if isinstance(new, list) and isinstance(old, list) and (added := len(new) - len(old)) > 0:
+        return new in (old + old[-added:], old[:added] + old)
+    return new == old
 
 
 def make_room(request: Request, result: Mapping[Any, Any]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from saltern.common.deadline import Interrupted
 from saltern.common.environments import PLACEHOLDER
 from saltern.common.git import Remote
 from saltern.errors import suggestion
@@ -59,6 +60,8 @@ def compile(
     request: Request, remotes: Sequence[Any] = (), single: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """One stack from the configs of all remotes. `single` is a remote given as a mapping."""
+    if not (remotes or single):
+        raise PillarError("the ext_pillar gitstack takes a list of remotes")
     configs = []
     for source in _sources([*remotes, *([single] if single else [])], request.opts):
         if not source.options.get("stack"):
@@ -124,7 +127,12 @@ def _checkout(request: Request, source: Source) -> str:
     # With nothing to serve, wait for a fetch; but not for a remote that is known to be down.
     fetched = commit is None and not (record.get("refs") and record.get("error"))
     if fetched:
-        mirror.update()
+        try:
+            mirror.update()
+        except Interrupted:
+            # A first fetch may need longer than a compile has, so let it go on apart.
+            mirror.keep_fresh(0, poll=False)
+            raise
         record = mirror.record()
         commit = _commit(mirror, record, source, names)
     on_master = request.opts.get("__role") != "minion"

@@ -10,16 +10,17 @@ import jinja2
 import salt.utils.jinja
 
 from saltern.common import environments
-from saltern.compat.jinja import printing_line
+from saltern.compat.jinja import lend_filters, printing_line
 from saltern.pillar import layers
 from saltern.pillar.errors import PillarError
+from saltern.pillar.guards import ciphertext, paths, time_limit
 from saltern.pillar.jinja import source_lines
 from saltern.pillar.jinja.templates import Scope, is_plain
 from saltern.pillar.layers import Origin
 from saltern.pillar.lookup import traverse
 from saltern.pillar.references import References
 from saltern.pillar.request import Request
-from saltern.pillar.sources import earlier_pillars, files, limits, paths
+from saltern.pillar.sources import earlier_pillars, files, limits, slips
 from saltern.pillar.stacks import stack_merge as merge
 from saltern.pillar.tracing import origins, trace
 from saltern.pillar.tracing.trace import Miss, Quirk
@@ -31,6 +32,8 @@ def compile(
     request: Request, configs: Sequence[Any] = (), selectors: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """The stack of the configs, followed by those that the selectors choose."""
+    if not (configs or selectors):
+        raise PillarError("the ext_pillar stack takes a config's path, a list of them or selectors")
     chosen = choose(request, configs, selectors or {})
     return run(request, [_resolve(request, config) for config in chosen])
 
@@ -71,10 +74,11 @@ def choose(request: Request, configs: Sequence[Any], selectors: Mapping[str, Any
 def run(request: Request, configs: Iterable[str]) -> dict[str, Any]:
     """Process config files in order, into one stack."""
     stack = _Stack(request)
-    for config in configs:
-        stack.add_config(config)
-    if stack.references:
-        stack.references.resolve(stack.data, request.pillar, request.trace)
+    with time_limit.of(request.opts):
+        for config in configs:
+            stack.add_config(config)
+        if stack.references:
+            stack.references.resolve(stack.data, request.pillar, request.trace)
     return stack.data
 
 
@@ -97,15 +101,18 @@ class _Empty(jinja2.Undefined):
 
 @functools.cache
 def _jinja() -> jinja2.Environment:
-    extensions = ["jinja2.ext.do", salt.utils.jinja.SerializerExtension]
-    return jinja2.Environment(extensions=extensions, undefined=_Empty)
+    extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols", salt.utils.jinja.SerializerExtension]
+    environment = jinja2.Environment(extensions=extensions, undefined=_Empty)
+    lend_filters(environment)
+    return environment
 
 
 class _Stack:
     def __init__(self, request: Request) -> None:
         self.request, self.trace = request, request.trace
         self.data: dict[str, Any] = {}
-        self.loaded: list[str] = []
+        self.count = 0
+        self.loaded: set[str] = set()
         self.references = References.of(request)
 
     def add_config(self, config: str) -> None:
@@ -122,25 +129,29 @@ class _Stack:
             "pillar": request.pillar,
             "pillarenv": request.opts.get("pillarenv"),
         }
-        scope = Scope(_jinja(), variables, [folder], self.trace)
+        scope = Scope(_jinja(), variables, [folder], request)
         with request.loading(config, "config"):
-            listing = scope.render(source, config, {"stack": self.data})
-            origin = Origin(config, source, listing)
+            origin = Origin(config, source)
+            with request.claims.following(origin.pasted):
+                origin.yaml = scope.render(source, config, {"stack": self.data})
             sources = [source, *scope.imported]
             for entry in _entries(origin):
                 try:
-                    paths.confine(entry, folder, folder, sources, request)
+                    paths.confine(entry, folder, folder, sources, request.claims)
+                    pattern = paths.pattern(entry, origin.pasted, source)
+                    if paths.ends_in_the_id(entry, origin.pasted, source, str(request.minion_id)):
+                        continue
                 except PillarError as error:
                     raise error.at(config, _line(origin, entry)) from None
-                self._add_entry(entry, folder, scope, origin)
+                self._add_entry(entry, pattern, scope, origin)
 
-    def _add_entry(self, entry: str, folder: str, scope: Scope, config: Origin) -> None:
-        before = len(self.loaded)
-        for path in files.glob(folder, paths.with_literal_id(entry, self.request.minion_id)):
+    def _add_entry(self, entry: str, pattern: str, scope: Scope, config: Origin) -> None:
+        before, folder = self.count, os.path.dirname(config.file) or "."
+        for path in files.glob(folder, pattern):
             source = files.read(path)
             if source is None:
                 continue
-            if len(self.loaded) >= limits.FILES:
+            if self.count >= limits.FILES:
                 raise PillarError(f"more than {limits.FILES:,} files are loaded", config.file)
             line = None
             if self.trace:
@@ -151,21 +162,33 @@ class _Stack:
                     self.trace.quirks.append(Quirk("loaded-twice", message, config.file, line))
             with self.request.loading(path, "entry", entry, line):
                 self._add_file(path, source, scope)
-            self.loaded.append(path)
-        if self.trace and len(self.loaded) == before:
+            self.loaded.add(path)
+            self.count += 1
+        if self.count > before:
+            return
+        if cause := slips.near_miss(entry, folder, config.source):
+            raise PillarError(cause, config.file, _line(config, entry))
+        if self.trace:
             dynamic = entry not in config.source
             line = _line(config, entry) if self.trace.keys or not dynamic else None
             self.trace.misses.append(Miss(entry, config.file, line, False, dynamic))
 
     def _add_file(self, path: str, source: str, scope: Scope) -> None:
-        plain = is_plain(source)
+        plain, origin = is_plain(source), Origin(path, source)
         if plain:
             # As Jinja would. It shows in a text block at the end of the file.
             text = source.removesuffix("\n")
         else:
-            text = scope.render(source, path, {"stack": self.data, "ymlpath": path})
-        origin = Origin(path, source, text)
+            with self.request.claims.following(origin.pasted):
+                text = scope.render(source, path, {"stack": self.data, "ymlpath": path})
+            origin.check_pasted(text, "yaml")
+        origin.yaml = text
         layer = origin.parse(rendered=not plain)
+        try:
+            if ciphertext.BEGIN in text:
+                ciphertext.check_shebangs(layer, [source, *scope.imported], self.request.opts)
+        except PillarError as error:
+            raise error.at(path, 1) from None
         if not isinstance(layer, dict):
             if layer is not None:
                 log.warning("%s is skipped: it does not hold a mapping", path)
@@ -186,8 +209,12 @@ class _Stack:
 def _entries(config: Origin) -> list[str]:
     """A config is a YAML list, or else one entry a line."""
     text = config.yaml or ""
+    for claim in config.pasted.printed:
+        if len(claim.strip().splitlines()) > 1 or claim.splitlines()[:1] == [""]:
+            raise PillarError("a grain with a line break would add an entry", config.file)
     entries = [entry for line in text.splitlines() if (entry := line.strip()) and entry[0] != "#"]
     if entries and entries[0].startswith(("-", "[", "%", "!", "&")):
+        config.check_pasted(text, "yaml")
         try:
             listed = config.parse(rendered=True)
         except PillarError:

@@ -15,6 +15,8 @@ class Engine(Protocol):
     binds_around_references: bool
 
     def run(self, top: str) -> None: ...
+    def with_literal_claims(self, text: str) -> str: ...
+    def bound(self, value: Any) -> Any: ...
     def update(self, data: Any, strategy: str | None) -> None: ...
     def lookup(self, name: str, base: str | None, cwd: str | None) -> list[str]: ...
     def load_for_template(
@@ -74,9 +76,11 @@ class Tower(dict[Any, Any]):
             value = traverse(self, name, None, ".") if name else None
             if value is None:
                 raise LookupError
-            return value
+            return self._engine.bound(value)
 
-        return late_binding.bind(obj, find, references=self._engine.binds_around_references)
+        text = self._engine.with_literal_claims(obj)
+        bound = late_binding.bind(text, find, references=self._engine.binds_around_references)
+        return obj if bound is text else bound
 
     def lookup(self, item: str, base: str | None = None, cwd: str | None = None) -> list[str]:
         """The files that a name stands for."""
@@ -101,4 +105,9 @@ class Inventory:
 
     def get(self, key: str, minion: str | None = None, require: bool = True, **options: Any) -> Any:
         owner = minion or self._tower.minion_id
-        return self._tower.get(f"inventory:{owner}:{key}", require=require, **options)
+        # No id holds this delimiter. With a colon, one could lead into another minion's entry.
+        steps = ("inventory", str(owner), *key.split(options.pop("delimiter", ":")))
+        value = self._tower.get("\0".join(steps), _MISSING, delimiter="\0")
+        if value is _MISSING and require:
+            raise KeyError(f"Pillar key missing: {key}")
+        return options.get("default") if value is _MISSING else value

@@ -8,11 +8,12 @@ from typing import Any
 from saltern.common import environments
 from saltern.pillar import layers
 from saltern.pillar.errors import MissingFileError, PillarError, kind_of
+from saltern.pillar.guards import paths, time_limit
 from saltern.pillar.layers import MARKER, MERGE_LAST, Origin
 from saltern.pillar.references import References
 from saltern.pillar.request import Request
-from saltern.pillar.sources import earlier_pillars, files, limits, paths
-from saltern.pillar.tower import matchers, merge
+from saltern.pillar.sources import earlier_pillars, files, limits, slips
+from saltern.pillar.tower import matchers, merge, top_file
 from saltern.pillar.tower.api import Tower
 from saltern.pillar.tower.rendering import Renderer, TowerFile
 from saltern.pillar.tracing import origins
@@ -25,15 +26,18 @@ log = logging.getLogger(__name__)
 
 def compile(request: Request, tops: Sequence[Any]) -> dict[str, Any]:
     """The incoming pillar with the top files applied. What they remove leaves `request.pillar`."""
+    if not tops or not all(isinstance(top, str) for top in tops):
+        raise PillarError("the ext_pillar tower takes the path of a top file, or a list of paths")
     leftovers = earlier_pillars.forget_previous_compile(request)
     compiler = _Compiler(request)
-    for top in tops:
-        if not isinstance(top, str):
-            raise PillarError("a tower top file must be a path")
-        compiler.run(top)
-    result = dict(compiler.tower)
-    if compiler.references:
-        compiler.references.resolve(result, None, request.trace)
+    with time_limit.of(request.opts):
+        for top in tops:
+            compiler.run(top)
+        result = dict(compiler.tower)
+        if compiler.references:
+            compiler.references.resolve(result, None, request.trace)
+    if earlier_pillars.is_own_output(result, request.pillar):
+        result = parsing.copy(request.pillar)
     earlier_pillars.drop_repeats(result, request.pillar, leftovers)
     earlier_pillars.make_room(request, result)
     # The compiler and the tower refer to each other; do not leave the data to the collector.
@@ -72,15 +76,12 @@ class _Compiler:
 
     def _section(self, sls: TowerFile, *, per_branch: bool) -> tuple[str, list[Any]]:
         top, name = self.renderer.render(sls), self.tower.env
-        if not isinstance(top, dict):
-            problem = "it is not a mapping of environments"
-        else:
-            sections = {str(key): items for key, items in top.items()}
-            if per_branch and name not in sections:
-                name = "base"
-            if isinstance(sections.get(name), list):
-                return name, sections[name]
-            problem = f"it has no list for the environment {name!r}"
+        sections = top_file.sections(top, sls, name, per_branch=per_branch)
+        if per_branch and name not in sections:
+            name = "base"
+        if name in sections:
+            return name, sections[name]
+        problem = f"it has no list for the environment {name!r}"
         log.warning("The tower top file %s gives nothing: %s", sls.file, problem)
         self._quirk("empty-top", f"the top file gives nothing: {problem}", sls)
         return name, []
@@ -89,8 +90,16 @@ class _Compiler:
         target = key[-1]
         if not isinstance(entries, list):
             raise sls.error(f"the entries of a matcher must be a list, not {kind_of(entries)}", key)
+        if entries and top_file.is_salts_match(entries[0]):
+            raise sls.error(
+                "tower has no `match:`. Write a compound matcher, as in G@os:Debian", key
+            )
         try:
             matched = matchers.matches(target, self.request, self.tower)
+            if matched:
+                sls.pasted.refuse_matcher(target)
+                if target not in sls.source and self.request.claims.holds_list_at(target):
+                    raise PillarError("a grain that is a mapping stands in the place of an entry")
         except PillarError as error:
             raise error.at(sls.file, sls.line(key)) from None
         except Exception as error:
@@ -98,13 +107,17 @@ class _Compiler:
         if matched:
             for index, entry in enumerate(entries):
                 self._entry(sls, (*key, index), entry, target)
-        elif matched is None:
+        elif matched is None and "N@" in str(target):
+            # Salt drops a nodegroup that is unknown or empty, which one may be for a while.
             log.error("%s: %r is not a valid matcher", sls.file, target)
             self._quirk("invalid-matcher", f"{target!r} is invalid, so never matches", sls, key)
+        elif matched is None:
+            hint = "" if isinstance(target, str) else ": put it in quotes"
+            raise sls.error(f"the matcher {target!r} is invalid{hint}", key)
 
     def _entry(self, sls: TowerFile, key: Key, entry: Any, target: str | None) -> None:
         if isinstance(entry, dict):
-            origin = Origin(sls.file, sls.source, sls.yaml, key)
+            origin = Origin(sls.file, sls.source, sls.yaml, key, sls.pasted)
             if "include" in entry:
                 self._quirk("inline-include", "in inline data, include is a plain key", sls, key)
             if self.references:
@@ -135,6 +148,9 @@ class _Compiler:
         except PillarError as error:
             raise error.at(sls.file, sls.line(key)) from None
         if not found:
+            folder = _folder(name, base, cwd)
+            if not optional and (cause := slips.near_miss(name, folder, sls.source)):
+                raise sls.error(cause, key)
             if self.trace:
                 dynamic = "{" in name or name not in sls.source
                 line = sls.line(key) if self.trace.keys or not (dynamic or optional) else None
@@ -157,18 +173,19 @@ class _Compiler:
         self, name: str, base: str | None, cwd: str | None, sls: TowerFile
     ) -> list[tuple[str, str]]:
         """The path and the text of each file that a name stands for."""
-        folder = (cwd if cwd and name.startswith(("./", "../")) else base) or "."
+        folder = _folder(name, base, cwd)
         if "{" in name or "}" in name:
-            name = self.tower.format(name)
-        self.renderer.confine(name, folder, sls)
-        path = os.path.join(folder, name)
-        if files.has_wildcard(name):
-            pattern = paths.with_literal_id(name, self.request.minion_id)
-            if found := _existing(files.glob(folder, pattern)):
-                return found
+            paths.refuse_ambiguous(name, sls.pasted, sls.source)
+            with self.request.claims.following(sls.pasted):
+                name = self.tower.format(name)
+        pattern, path = self.renderer.confine(name, folder, sls), os.path.join(folder, name)
+        is_anothers = self.renderer.is_anothers(name, sls)
+        is_glob = files.has_wildcard(name) and not is_anothers
+        if is_glob and (found := _existing(files.glob(folder, pattern))):
+            return found
         if self._every_sls and (found := _existing(files.glob(path, "*.sls"))):
             return found
-        for candidate in (path, f"{path}.sls", f"{path}/init.sls"):
+        for candidate in (path, f"{path}.sls", f"{path}/init.sls")[is_anothers:]:
             if (source := files.read(candidate)) is not None:
                 return [(candidate, source)]
         return []
@@ -224,7 +241,18 @@ class _Compiler:
             return
         if strategy != MERGE_LAST:
             data.setdefault(MARKER, strategy)
-        self._merge(data, Origin(file), simple=False)
+        self._merge(data, Origin(file, pasted=self.request.claims.file), simple=False)
+
+    def with_literal_claims(self, text: str) -> str:
+        """The text for late binding, in which a claim's braces are no fields."""
+        claims = self.request.claims
+        braced = [c for c in claims.within(text) | claims.file.used if "{" in c or "}" in c]
+        for claim in sorted(braced, key=len, reverse=True):
+            text = text.replace(claim.strip(), claim.strip().replace("{", "{{").replace("}", "}}"))
+        return text
+
+    def bound(self, value: Any) -> Any:
+        return self.request.claims.printed(value)
 
     def lookup(self, name: str, base: str | None, cwd: str | None) -> list[str]:
         return [path for path, _ in self._find(name, base, cwd, self.renderer.open[-1])]
@@ -234,6 +262,10 @@ class _Compiler:
     ) -> None:
         sls = self.renderer.open[-1]
         self._load(name, base, cwd, sls, (), ("include", name), optional=optional)
+
+
+def _folder(name: str, base: str | None, cwd: str | None) -> str:
+    return (cwd if cwd and name.startswith(("./", "../")) else base) or "."
 
 
 def _existing(candidates: list[str]) -> list[tuple[str, str]]:

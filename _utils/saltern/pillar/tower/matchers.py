@@ -16,10 +16,13 @@ from saltern.pillar.errors import PillarError
 from saltern.pillar.lookup import traverse
 from saltern.pillar.request import Request
 from saltern.pillar.sources import files
+from saltern.pillar.sources.cache import Cache
 
 Term = Callable[[Request, dict[str, Any]], Any]
 
 OPERATORS = ("and", "or", "not", "(", ")")
+
+_parsed: Cache[tuple[str | Term, ...]] = Cache(16)
 
 
 def matches(target: object, request: Request, pillar: dict[str, Any]) -> bool | None:
@@ -30,7 +33,7 @@ def matches(target: object, request: Request, pillar: dict[str, Any]) -> bool | 
         return bool(_ask_salt(target, request, pillar))
     if "N@" in target:
         target = split(target, request.opts.get("nodegroups") or {})
-    words = _parse(target)
+    words = _parsed.get(target) or _parse(target)
     if len(words) == 1 and not isinstance(words[0], str):
         return bool(words[0](request, pillar))
     answers = (word if isinstance(word, str) else bool(word(request, pillar)) for word in words)
@@ -58,10 +61,10 @@ def split(
     return tuple(words)
 
 
-@functools.lru_cache(maxsize=12_000)
 def _parse(target: str | tuple[str, ...]) -> tuple[str | Term, ...]:
     words = split(target, {}) if isinstance(target, str) else target
-    return tuple(word if word in OPERATORS else _term(word) for word in words)
+    terms = tuple(word if word in OPERATORS else _term(word) for word in words)
+    return _parsed.put(target, terms, 500 * len(terms))
 
 
 @functools.lru_cache(maxsize=4096)

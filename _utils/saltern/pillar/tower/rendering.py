@@ -3,6 +3,7 @@
 import functools
 import io
 import os
+from collections.abc import Container
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
@@ -10,13 +11,15 @@ from typing import Any
 import salt.loader
 
 from saltern.compat import jinja as salt_jinja
-from saltern.pillar.errors import MissingFileError, PillarError, kind_of
+from saltern.pillar.errors import MissingFileError, MissingIncludeError, PillarError, kind_of
+from saltern.pillar.guards import ciphertext, paths, time_limit
+from saltern.pillar.guards.claims import strings
 from saltern.pillar.jinja import failures
 from saltern.pillar.jinja.templates import Scope, is_plain
 from saltern.pillar.layers import MARKER, Origin
 from saltern.pillar.references import References
 from saltern.pillar.request import Request
-from saltern.pillar.sources import files, limits, paths
+from saltern.pillar.sources import files, limits
 from saltern.pillar.tower import renderers
 from saltern.pillar.tower.api import Inventory, Tower
 from saltern.pillar.tracing.trace import Key
@@ -67,19 +70,41 @@ class Renderer:
             default = source.partition("\n")[0][2:].strip()
         self.open.append(sls)
         try:
-            data: Any = source
-            for name, arguments in _pipe(default):
-                sls.simple = False
-                data = self._step(name, arguments, data, sls)
-            return data
+            with time_limit.reading(sls.file), self.request.claims.following(sls.pasted):
+                return self._run(_pipe(default), sls)
         except Exception as error:
             raise failures.explain(error, sls.file) from None
         finally:
             self.open.pop()
 
-    def confine(self, name: str, folder: str, sls: TowerFile) -> None:
+    def confine(self, name: str, folder: str, sls: TowerFile) -> str:
+        """Refuse a name that a claim has steered. Return it as a glob."""
         sources = (text for each in (sls, *self.open) for text in (each.source, *each.imported))
-        paths.confine(name, folder, sls.base or folder, sources, self.request)
+        paths.confine(name, folder, sls.base or folder, sources, self.request.claims)
+        return paths.pattern(name, sls.pasted, sls.source)
+
+    def is_anothers(self, name: str, sls: TowerFile) -> bool:
+        return paths.ends_in_the_id(name, sls.pasted, sls.source, str(self.request.minion_id))
+
+    def _run(self, pipe: tuple[tuple[str, str], ...], sls: TowerFile) -> Any:
+        data: Any = sls.source
+        written: Container[str] | None = None
+        for name, arguments in pipe:
+            sls.simple = False
+            if isinstance(data, str):
+                sls.check_pasted(data, name)
+            if name in ciphertext.DECRYPTORS and written is None:
+                written = data if isinstance(data, str) else set(strings(data))
+            expected = ciphertext.messages(data) if name == "gpg" else set()
+            data = self._step(name, arguments, data, sls)
+            ciphertext.check_decrypted(data, expected)
+        if sls.why == "data" and isinstance(data, dict) and "include" in data:
+            sls.pasted.refuse_key("include", sls.source)
+        if written is None and sls.why == "data":
+            ciphertext.check_shebangs(data, [sls.source, *sls.imported], self.request.opts)
+        elif written is not None and self.references:
+            self.references.literal([text for text in strings(data) if text not in written])
+        return data
 
     def _step(self, name: str, arguments: str, data: Any, sls: TowerFile) -> Any:
         if name == "jinja" and not arguments and not salt_jinja.same_as_salts.failure:
@@ -94,8 +119,12 @@ class Renderer:
         if name == "filter":
             return renderers.choose(data, arguments, self.request.grains, self.tower)
         if name == "py":
+            self.request.claims.guess(sls.source)
             return parsing.copy(self._python(sls))
-        return parsing.copy(self._ask_salt(name, arguments, data, sls))
+        data = parsing.copy(self._ask_salt(name, arguments, data, sls))
+        if isinstance(data, str) and name not in ciphertext.DECRYPTORS:
+            self.request.claims.guess(sls.source, data)
+        return data
 
     def _jinja(self, source: str, sls: TowerFile) -> str:
         source, settings = salt_jinja.with_header(source, self._settings)
@@ -121,7 +150,7 @@ class Renderer:
             roots = roots.get(self.tower.env, roots.get("__env__", []))
             folders = [self.request.resolve(root) for root in roots]
         shared, relative = salt_jinja.environment(settings), bool(variables["saltenv"])
-        scope = Scope(shared, variables, folders, self.request.trace, relative=relative)
+        scope = Scope(shared, variables, folders, self.request, relative=relative)
         sls.imported = scope.imported
         return scope.render(source, sls.file) + ("\n" if source.endswith("\n") else "")
 
@@ -139,6 +168,8 @@ class Renderer:
         try:
             name, default, added = renderers.tag_arguments(tag)
             self.confine(name, os.path.dirname(sls.file), sls)
+            if self.is_anothers(name, sls):
+                raise MissingIncludeError("the minion id cannot supply a file's extension")
             file = renderers.tag_file(name, sls.file)
             line = sls.line(key) if trace and trace.keys else None
             with self.request.loading(file, "tag", name, line):
@@ -157,7 +188,7 @@ class Renderer:
         base = added.get("basedir", sls.base) or ""
         self.confine(path, base, sls)
         file = os.path.abspath(os.path.join(base, path))
-        if not files.is_file(file):
+        if not files.is_file(file) or self.is_anothers(path, sls):
             raise MissingFileError(f"the file {file} does not exist")
         with self.request.loading(file, "render", path):
             return self._nested(file, renderer, sls, added, "render")
@@ -168,6 +199,7 @@ class Renderer:
         context = {**parent.context, **added}
         sls = TowerFile(file, files.read(file) or "", base=parent.base, context=context, why=why)
         data = self.render(sls, default)
+        parent.imported += [sls.source] if ciphertext.BEGIN in sls.source else []
         self._count_included(len(data if isinstance(data, str) else sls.yaml or sls.source))
         if self.references:
             if isinstance(data, str) and sls.yaml is None:

@@ -10,6 +10,7 @@ from typing import Any
 import salt.template
 
 from saltern.pillar.errors import PillarError
+from saltern.pillar.guards import claims, paths
 from saltern.pillar.sources import files, limits
 from saltern.pillar.tower import renderers
 from saltern.pillar.tracing.trace import Key
@@ -22,6 +23,10 @@ def yamlet(source: str, path: str | None, loader: Any, context: dict[str, Any] |
     def evaluate(tag: Tag, _: Key) -> Any:
         try:
             name, default, added = renderers.tag_arguments(tag)
+            if claimed := claims.current():
+                claims.refuse_steering(name, claimed.file.used)
+                if paths.ends_in_the_id(name, claimed.file, "", claimed.minion_id):
+                    raise PillarError("the minion id cannot supply a file's extension")
             file = renderers.tag_file(name, path)
         except PillarError as error:
             raise error.at(path) from None

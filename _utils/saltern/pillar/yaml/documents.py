@@ -74,7 +74,7 @@ def parse_with_tags(text: str, path: str | None) -> Any:
 
 def _parse_simple(text: str) -> Any:
     # Leave what could be past the limit on values to the loader that counts them.
-    if len(text) > limits.VALUES:
+    if len(text) > limits.VALUES and 3 * sum(map(text.count, "\n,[{")) > limits.VALUES:
         raise NotSimpleError
     if "---" in text:
         text = _DOCUMENT_START.sub(r"\1", text)

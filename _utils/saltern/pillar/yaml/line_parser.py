@@ -49,7 +49,8 @@ _DECIMAL = re.compile(r"[1-9][0-9]{0,17}")
 _RESOLVERS = SaltYamlSafeLoader.yaml_implicit_resolvers
 _LONGEST_LINE = 1000
 _DEEPEST = 40
-_REMEMBERED_LINES = 30_000
+
+_remembered_lines = 30_000
 
 # Not a Cache: this lookup happens for every line, and must be a bare dictionary's.
 _lines: dict[str, _Line] = {}
@@ -63,8 +64,9 @@ def parse(text: str) -> Any:
     level, key, kind = -1, None, _NESTED
     outer: list[tuple[int, Any]] = []
     block: list[str] = []
-    known = _lines.get
-    for line in text.split("\n"):
+    known, lines = _lines.get, text.split("\n")
+    _make_room(len(lines))
+    for line in lines:
         if kind == _TEXT:
             if not line[: level // 2 + 1].strip(" "):
                 block.append(line)
@@ -108,6 +110,14 @@ def parse(text: str) -> Any:
     return root[None]
 
 
+def _make_room(count: int) -> None:
+    """Forget the known lines once they are many more than the longest document has."""
+    global _remembered_lines
+    _remembered_lines = max(_remembered_lines, 2 * count)
+    if len(_lines) > _remembered_lines:
+        _lines.clear()
+
+
 def _analyse(line: str) -> _Line:
     match = _LINE.fullmatch(line) if len(line) < _LONGEST_LINE and line.isprintable() else None
     if match is None or line.startswith(("---", "...")):
@@ -137,8 +147,6 @@ def _analyse(line: str) -> _Line:
             value,
         )
     if len(line) < 160:
-        if len(_lines) >= _REMEMBERED_LINES:
-            _lines.clear()
         _lines[line] = found
     return found
 

@@ -18,7 +18,7 @@ SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 Lines = dict[tuple[str, ...], int]
 
 # PyYAML quotes what it met: an alias, a tag or a character, any of which may be an unquoted
-# password. Only its own punctuation, and the name of a repeated key, are safe to pass on.
+# password. Only its own punctuation is safe to pass on.
 _QUOTED = re.compile(r""" (?!'(?:[-:,\]}!>.]|<[a-z ]+>)')b?['"].*""", re.S)
 
 _lines: Cache[Lines] = Cache(6)
@@ -47,7 +47,9 @@ def located(text: str, path: str | None) -> Iterator[None]:
         cause = error.problem or error.context or ""
         if cause.startswith("found unacceptable key"):
             cause = "found a mapping or a list as a key"
-        elif not cause.startswith("found conflicting ID"):
+        elif cause.startswith("found conflicting ID"):
+            cause = "found a conflicting ID: the key on this line stands twice"
+        else:
             cause = _QUOTED.sub("", cause)
         line, last = mark.line + 1 if mark else None, text.rstrip().count("\n") + 1
         if error.context and error.problem:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from saltern.compat import pillar_hooks
 from saltern.compat.compiler.pillars import QUOTES_NO_DATA, Data, Step, Watched
 from saltern.errors import SalternError, suggestion
 from saltern.pillar import PillarError
@@ -46,6 +47,8 @@ class Watcher:
             if found := QUOTES_NO_DATA.match(text):
                 file = self.top_file if "top file" in text else None
                 self.errors.append(PillarError(found[0], file))
+        for fault in pillar_hooks.faults(compiler):
+            self.errors.append(fault if isinstance(fault, PillarError) else PillarError(str(fault)))
         return pillar, self.errors or [PillarError("the pillar holds _errors")]
 
     def render(self, renderer: str, path: str, text: str | None, scope: Any, step: Step) -> Any:

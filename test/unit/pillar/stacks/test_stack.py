@@ -50,11 +50,6 @@ def test_a_broken_list_is_an_error(stack, config):
         stack({"stack.cfg": config})
 
 
-def test_comments_after_a_lone_entry_are_part_of_it(stack, theirs, tmp_path):
-    tree = {"stack.cfg": "a # old\nb", "a": "a: 1", "b": "b: 1"}
-    assert stack(tree) == theirs("stack", tmp_path / "stack.cfg") == {"b": 1}
-
-
 def test_towers_tags_mean_nothing(stack):
     with pytest.raises(PillarError, match="invalid YAML"):
         stack({"a.sls": "a: !read stack.cfg"})

@@ -26,6 +26,7 @@ def found(report, kind):
         ("#!py\ndef run():\n    return int('s3cret')", "web.sls:3", "ValueError"),
         ("- s3cret", "web.sls:None", "does not render to a dictionary"),
         ("a: s3cret\ninclude:\n  - wbe", "web.sls:3", "no pillar SLS 'wbe'. Did you mean 'web'?"),
+        ("#\n#!gpg\na: BEGIN PGP MESSAGE s3cret", "web.sls:None", "still GPG ciphertext"),
         ("_errors: [s3cret]", None, "holds _errors"),
     ],
 )

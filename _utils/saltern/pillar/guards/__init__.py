@@ -1,0 +1,1 @@
+"""What keeps a compile safe: from a minion's claims, from ciphertext and from taking too long."""
