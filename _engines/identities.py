@@ -2,8 +2,13 @@
 
 from typing import Any
 
-from saltern.common.options import unwrap
-from saltern.identities import engine
+import saltern
+
+# A proxy's daemon never loads its modules again, and forks this engine with its first library.
+saltern.forget_if_changed()
+
+from saltern.common.options import unwrap  # noqa: E402
+from saltern.identities import engine  # noqa: E402
 
 
 def start(**settings: Any) -> None:

@@ -7,6 +7,7 @@ Salt runs on. Salt turns to a `saltern_spare_` link if a sync has left the real 
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import importlib.util
@@ -73,11 +74,14 @@ def _find_library(opts: Any) -> None:
     sys.path.extend(folder for folder in folders if folder not in sys.path)
 
 
-def _guard_pillar(opts: Any) -> None:
-    """A master's pillar compile loads this file before it begins, and sets `minion_id`."""
+def _on_load(opts: Any) -> None:
+    """A pillar compile or a state run loads this file before it begins."""
+    _find_library(opts)
+    # The grains have done this, unless they were cached or this process only compiles pillar.
+    with contextlib.suppress(Exception):
+        importlib.import_module("saltern.runs.speed_ups").install(opts)
     if "minion_id" in opts and opts.get("__role") != "minion":
         try:
-            _find_library(opts)
             importlib.import_module("saltern.pillar.guards.whole_compile").install()
         except Exception as error:
             logging.getLogger(__name__).error("Saltern cannot guard pillar compiles: %r", error)
@@ -111,7 +115,7 @@ def _install(module: dict[str, Any], name: str) -> None:
         is_template = name in ("jinja", "mako")  # The next stage expects text.
         return io.StringIO(json.dumps(states, ensure_ascii=False)) if is_template else states
 
-    module.update(render=render, __init__=_guard_pillar)
+    module.update(render=render, __init__=_on_load)
 
 
 _install(globals(), __name__.rpartition(".")[2].replace("saltern_spare_", ""))

@@ -33,6 +33,7 @@ def refresh(opts: Mapping[str, Any], *, force: bool = False, test: bool = False)
         minions_digest=functools.cache(lambda: _minions_digest(opts)),
         states_feed_pillar=functools.cache(lambda: bool(_exposed(opts))),
         after_switch=lambda: _write_nodegroups(opts),
+        commits_in_runs=lambda: _commits_in_runs(opts),
     )
     report = deploy.refresh(opts, hooks, test=test)
     facts = {key: value for key, value in dataclasses.asdict(report).items() if value}
@@ -117,6 +118,14 @@ def _minions_digest(opts: Mapping[str, Any]) -> str:
 
         return hashlib.sha256("\n".join(minions.accepted(opts)).encode()).hexdigest()
     return ""
+
+
+def _commits_in_runs(opts: Mapping[str, Any]) -> set[str]:
+    with contextlib.suppress(Exception):
+        from saltern.runs.master import commits
+
+        return commits.in_use(opts)
+    return set()
 
 
 def _write_nodegroups(opts: Mapping[str, Any]) -> None:

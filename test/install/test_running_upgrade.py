@@ -61,6 +61,14 @@ def library(folder):
     return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
+def synced_library(extmods):
+    """It arrives file by file, or as one file that names the folder in which it is unpacked."""
+    packed = re.search(
+        r"^_load\('(\w+)'", (extmods / "utils/saltern/__init__.py").read_text(), re.M
+    )
+    return library(extmods / "saltern_library" / packed[1] if packed else extmods / "utils")
+
+
 def assert_whole(estate):
     """Deploy what was pushed, run a highstate everywhere, and find nothing amiss."""
     report = estate.runner("saltern.refresh")
@@ -72,10 +80,10 @@ def assert_whole(estate):
     for minion, run in runs.items():
         assert isinstance(run, dict) and all(state["result"] for state in run.values()), minion
 
-    served = library(estate.envs / "base/_utils")
-    for daemon in "minion", "proxy":
-        assert library(estate.root / "cache" / daemon / "extmods/utils") == served, daemon
     # The hub restarts on the code that it has just synced.
+    served = library(estate.envs / "base/_utils")
+    synced = [estate.root / "cache" / daemon / "extmods" for daemon in ("minion", "proxy")]
+    eventually(lambda: all(synced_library(folder) == served for folder in synced))
     eventually(lambda: ask(estate, "vc1.esxi.*", "test.ping") == dict.fromkeys(HOSTS, True), 300)
     status = estate.runner("saltern.status")
     assert (status["problems"], sorted(status["environments"])) == ([], ["base", "staging"])
@@ -113,6 +121,10 @@ def test_a_push_upgrades_it(estate):
     _, merge = examples("docs/install.md", "Take a later release into a clone")
     estate.script(merge, estate.author.folder)
     assert_whole(estate)
+    runs = ask(estate, "vc1*", "state.apply")
+    commits = {state["__commit__"] for run in runs.values() for state in run.values()}
+    assert set(HOSTS) < runs.keys()
+    assert commits == {(estate.envs / "base").resolve().name}
 
 
 def test_the_new_gate_refuses_a_revert_that_breaks_pillar(estate):

@@ -12,6 +12,7 @@ import salt.utils.templates
 
 from saltern.compat.probes import mentions, probe
 from saltern.compat.reporting_jinja import ReportingGenerator, reports
+from saltern.compat.wrapping import wrap
 
 Data = dict[str, Any]
 
@@ -99,21 +100,8 @@ def install(
         if found := listener():
             environment.code_generator_class, environment.listener = ReportingGenerator, found
 
-    _wrap(salt.pillar.Pillar, "compile_pillar", compile_pillar)
+    wrap(salt.pillar.Pillar, "compile_pillar", compile_pillar)
     if not hookable.failure:
-        _wrap(salt.pillar.Pillar, "decrypt_pillar", decrypt_pillar)
-        _wrap(salt.pillar, "compile_template", compile_template)
-        _wrap(salt.utils.jinja.SerializerExtension, "__init__", extend)
-
-
-def _wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
-    """Replace the function, and any wrapper that an earlier copy of this library has left."""
-    found = getattr(owner, name)
-    stock = getattr(found, "saltern_stock", found)
-
-    @functools.wraps(stock)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        return around(stock, *args, **kwargs)
-
-    vars(wrapper)["saltern_stock"] = stock
-    setattr(owner, name, wrapper)
+        wrap(salt.pillar.Pillar, "decrypt_pillar", decrypt_pillar)
+        wrap(salt.pillar, "compile_template", compile_template)
+        wrap(salt.utils.jinja.SerializerExtension, "__init__", extend)

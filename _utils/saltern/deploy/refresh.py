@@ -31,6 +31,7 @@ class Hooks:
     # Whether some pillar source lies in a file root, so that any change there may change pillar.
     states_feed_pillar: Callable[[], bool]
     after_switch: Callable[[], None]
+    commits_in_runs: Callable[[], set[str]]
 
 
 @dataclass
@@ -192,7 +193,7 @@ class _Refresh:
 
     def tidy(self) -> None:
         site, ledger, master = self.site, self.ledger, code.running(self.site)
-        in_use = set(self.deployed.values())
+        in_use = {*self.deployed.values(), *self.hooks.commits_in_runs()}
         ledger.idle_checkouts = checkouts.sweep(site.checkouts, in_use, ledger.idle_checkouts)
         in_use = {code.selected(site) or "", master.code if master else ""}
         ledger.idle_code = checkouts.sweep(site.code, in_use, ledger.idle_code)

@@ -8,6 +8,7 @@ import time
 from collections.abc import Mapping, MutableMapping
 from typing import Any
 
+import saltern
 from saltern.compat import hub as hub_parts
 from saltern.compat.versions import VERSION, require_working_proxy
 from saltern.identities import control
@@ -39,7 +40,8 @@ def take_over_proxy(opts: MutableMapping[str, Any]) -> None:
 
 def start(opts: Mapping[str, Any], block: Mapping[str, Any]) -> None:
     """Run the hub in this engine's process, from the library as it is on disk now."""
-    library = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    # Not this file's folder: on a minion, that is where one release of the library was unpacked.
+    library = os.path.dirname(os.path.dirname(saltern.__file__))
     if library not in sys.path:
         sys.path.append(library)
     # The daemon that forked this process holds the library as it was when the daemon started.

@@ -11,6 +11,7 @@ UNIX_ONLY = [
     *("spwd", "syslog", "termios", "tty"),
 ]
 CHECK = ("platforms", "compat.modules", "compat.probes", "compat.state_run", "common.options")
+SPEED_UPS = ("runs", "compat.runs", "compat.wrapping")
 # What the signatures and the manuals of our functions are made from.
 SIGNATURES = (
     *("vsphere.kinds", "vsphere.loader", "vsphere.parameters", "vsphere.signatures"),
@@ -44,7 +45,9 @@ def answers(site):
 
 @pytest.mark.parametrize("call", CALLS)
 def test_a_call_imports_no_area_that_it_does_not_use(answers, call):
-    allowed = tuple(f"saltern.{name}" for name in CHECK + (SIGNATURES if call != "ping" else ()))
+    allowed = tuple(
+        f"saltern.{name}" for name in CHECK + SPEED_UPS + (SIGNATURES if call != "ping" else ())
+    )
     imported = set(answers[call].imported)
     assert "saltern.platforms" in imported
     assert sorted(name for name in imported - PACKAGES if not name.startswith(allowed)) == []

@@ -43,6 +43,8 @@ arguments_for = salt.minion.load_args_and_kwargs
 class HubRequests(Protocol):
     """What a job asks of the hub, in the name of the running identity."""
 
+    state_run: Any
+
     def request(self, load: dict[str, Any]) -> Any:
         """Ask the master, while other identities go on."""
 

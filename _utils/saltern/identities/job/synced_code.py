@@ -14,6 +14,7 @@ from saltern.identities.job import policy
 from saltern.identities.job.children import Child, Line
 from saltern.identities.provider import Inventory, Member, Provider
 from saltern.identities.settings import HubSettings
+from saltern.runs import speed_ups
 
 # Only a provider that keeps no deadlines of its own meets this one.
 DISCOVERY_SECONDS = 900
@@ -28,6 +29,7 @@ class SyncedCode:
         self._first_files = self._files = _files(opts["extension_modules"])
         self.shared_opts = identity.shared_options(opts)
         os.makedirs(self.shared_opts["cachedir"], mode=0o700, exist_ok=True)
+        speed_ups.install(opts)
         self.runtime = SaltRuntime(self.shared_opts, policy)
         self.settings = HubSettings()
         self.secret_keys = {"proxy", "engines"}
@@ -125,7 +127,7 @@ def _synced_modules(folder: str) -> dict[str, str]:
 def _files(folder: str) -> dict[str, tuple[int, int]]:
     found = {}
     for top, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name != "__pycache__"]
+        folders[:] = [name for name in folders if name not in ("__pycache__", "saltern_library")]
         for name in names:
             # A sync may be under way.
             with contextlib.suppress(FileNotFoundError):

@@ -22,6 +22,7 @@ from saltern.identities.job import policy
 from saltern.identities.job.children import Line
 from saltern.identities.job.synced_code import SyncedCode, describe
 from saltern.identities.job.threads import IdentityThreads
+from saltern.runs import speed_ups
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,8 @@ class Worker:
         self._opening = threading.Lock()
         self._batch: list[Any] = []
         self._reachable: bool | None = None
+        # All the identities of a job take their files from one commit.
+        self.state_run = speed_ups.new_run(code.shared_opts)
 
     def run(self, commands: Collection[str]) -> None:
         """`commands` are the functions that the hub answers itself."""
@@ -59,7 +62,8 @@ class Worker:
             return self._line.ask("request", _call().id, load, False)
 
     def request_file(self, load: dict[str, Any], raw: bool) -> Any:
-        return self._line.ask("request", _call().id, load, raw)
+        ask = functools.partial(self._line.ask, "request", _call().id)
+        return self.state_run.answer(load, raw, ask) if self.state_run else ask(load, raw)
 
     def claim_states(self, queue: bool) -> list[str]:
         with self._aside() if queue else contextlib.nullcontext():
