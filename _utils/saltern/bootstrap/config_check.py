@@ -14,7 +14,7 @@ import salt.utils.verify
 
 from saltern.bootstrap import failure
 from saltern.common import config_files, isolated
-from saltern.compat.config import has_wrong_type
+from saltern.compat.config import type_complaint
 from saltern.errors import SalternError
 
 TRANSPORTS = ("zeromq", "tcp", "ws", "detect")
@@ -28,6 +28,10 @@ def managed(
     path = Path(name)
     old = config_files.read_file(path)
     keys = [key for key in {**old, **options} if old.get(key, ...) != options.get(key, ...)]
+    faults = list(filter(None, map(config_files.fault, _other_files(path))))
+    # At its restart a minion would stop at such a file, and a master would go without its options.
+    if keys and faults:
+        return failure(name, f"{name} stays as it is until this is mended: {'; '.join(faults)}")
     # In a dry run, the package that brings the user may be yet to come.
     if keys and not (test and _lacks_user(options)):
         try:
@@ -41,8 +45,8 @@ def managed(
     result = write(config_files.render(options))
     if result["changes"] and keys:
         result["changes"] = {"options": sorted(map(str, keys))}
-    if path.parent.name == "master.d" and (rivals := _rival_roots(path)):
-        result.setdefault("warnings", []).extend(rivals)
+    if warnings := [f"{fault}. Mend it before a restart" for fault in faults] + _rival_roots(path):
+        result.setdefault("warnings", []).extend(warnings)
     return result
 
 
@@ -70,12 +74,10 @@ def checked(path: Path, options: Mapping[str, Any]) -> Iterator[Path]:
 def try_loading(conf_file: str, keys: list[str]) -> None:
     """In a fresh process: load the config. Errors name the option, and never show its value."""
     daemon = os.path.basename(conf_file)
-    is_master = daemon == "master"
-    defaults = salt.config.DEFAULT_MASTER_OPTS if is_master else salt.config.DEFAULT_MINION_OPTS
     written = config_files.read(Path(conf_file).parent, daemon)
     for key in keys:
-        if written[key] != defaults.get(key) and has_wrong_type(key, written[key]):
-            raise SalternError(f"{key}: Salt does not take this {type(written[key]).__name__} here")
+        if complaint := type_complaint(daemon, key, written[key]):
+            raise SalternError(complaint)
     try:
         opts = getattr(salt.config, f"{daemon}_config")(conf_file)
     except (Exception, SystemExit) as error:
@@ -85,7 +87,8 @@ def try_loading(conf_file: str, keys: list[str]) -> None:
     for key in PORTS:
         if key in keys and not 0 < int(opts[key]) < 2**16:
             raise SalternError(f"{key}: not a port number")
-    if is_master and not salt.utils.verify.verify_socket(opts["interface"].strip("[]"), 0, 0):
+    can_bind = salt.utils.verify.verify_socket
+    if daemon == "master" and not can_bind(opts["interface"].strip("[]"), 0, 0):
         raise SalternError("interface: this machine has no such address")
 
 
@@ -93,11 +96,18 @@ def _lacks_user(options: Mapping[str, Any]) -> bool:
     return "user" in options and salt.utils.user.get_uid(str(options["user"])) is None
 
 
+def _other_files(path: Path) -> list[Path]:
+    # Salt writes _schedule.conf itself, and sets it aside when it does not parse.
+    ours = (path, path.with_name("roots.conf"), path.with_name("_schedule.conf"))
+    return [
+        one for one in config_files.files_of(path.parents[1], path.parent.stem) if one not in ours
+    ]
+
+
 def _rival_roots(path: Path) -> list[str]:
     return [
         f"{other} sets {kind} too, which clashes with roots.conf: move it to salt:master:config"
-        for other in config_files.files_of(path.parent.parent, "master")
-        if other not in (path, path.with_name("roots.conf"))
+        for other in _other_files(path)
         for kind in ("file_roots", "pillar_roots")
-        if kind in config_files.read_file(other)
+        if path.parent.name == "master.d" and kind in config_files.read_file(other)
     ]

@@ -24,6 +24,8 @@ def layer(
     pillar: Mapping[str, Any],
 ) -> dict[str, Any]:
     """Merge the layers, and fill in what follows from the machine."""
+    if not isinstance(defaults, Mapping) or not defaults.get("default"):
+        raise SalternError("states/salt/defaults.yaml has lost its section `default`: restore it")
     settings: dict[str, Any] = copy.deepcopy(dict(defaults["default"]))
     for where, changes in {
         "defaults.yaml": defaults.get(f"os_family:{grains.get('os_family')}"),
