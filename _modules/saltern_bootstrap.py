@@ -6,11 +6,13 @@ finds no second new file.
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from saltern.bootstrap import packages
 from saltern.bootstrap import settings as library
 from saltern.common.options import unwrap
+from saltern.errors import SalternError
 from saltern.platforms import declare
 
 declare("unix")
@@ -26,8 +28,8 @@ def settings(defaults: dict[str, Any]) -> dict[str, Any]:
 
     .. code-block:: jinja
 
-        {%- import_yaml 'salt/defaults.yaml' as defaults %}
-        {%- set settings = salt['saltern.settings'](defaults) %}
+        {% import_yaml 'salt/defaults.yaml' as defaults %}
+        {% set settings = salt['saltern.settings'](defaults) %}
     """
     return library.layer(defaults, __opts__, __grains__, unwrap(__pillar__))
 
@@ -37,11 +39,25 @@ def master_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
     .. code-block:: jinja
 
-        {%- set master = salt['saltern.master_settings'](settings) %}
+        {% set master = salt['saltern.master_settings'](settings) %}
     """
+    if sys.version_info < (3, 10):  # noqa: UP036
+        raise SalternError("a master needs Python 3.10 or newer: use Salt's own packages")
     from saltern.bootstrap import master_config
 
     return master_config.derive(settings, __opts__)
+
+
+def vsphere_proxies(settings: dict[str, Any]) -> dict[str, Any]:
+    """Work out the ids and the config of the proxies that pillar ``vsphere`` gives this machine.
+
+    .. code-block:: jinja
+
+        {% set proxies = salt['saltern.vsphere_proxies'](settings) %}
+    """
+    from saltern.bootstrap import proxies
+
+    return proxies.derive(settings, unwrap(__pillar__).get("vsphere"), __opts__)
 
 
 def version_pattern(version: str | int) -> str:
@@ -59,7 +75,7 @@ def package_repository(settings: dict[str, Any]) -> dict[str, Any]:
 
     .. code-block:: jinja
 
-        {%- set repository = salt['saltern.package_repository'](settings) %}
+        {% set repository = salt['saltern.package_repository'](settings) %}
     """
     repository = settings["repository"]
     return {

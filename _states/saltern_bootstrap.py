@@ -1,9 +1,12 @@
 """States that build a master or a minion."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any
 
 from saltern.bootstrap import config_check, outcome, services
+from saltern.common import config_files
 from saltern.platforms import declare
 
 declare("unix")
@@ -75,6 +78,24 @@ def own_key_accepted(name: str) -> dict[str, Any]:
     return own_key.accepted(Path(name), __opts__, test=__opts__["test"])
 
 
+def ports_open(name: str, options: dict[str, Any], zone: str | None = None) -> dict[str, Any]:
+    """Open the ports of the master whose config folder is ``name`` in a zone of firewalld.
+
+    ``options`` win over that config. Without a zone, it only warns if the ports look closed.
+
+    .. code-block:: yaml
+
+        /etc/salt:
+          saltern.ports_open:
+            - options: {ret_port: 4506}
+            - zone: internal
+    """
+    from saltern.bootstrap import firewall
+
+    options = config_files.read(Path(name), "master") | options
+    return firewall.ports_open(name, options, zone, test=__opts__["test"])
+
+
 def pinned(name: str) -> dict[str, Any]:
     """Upgrade or downgrade Salt's packages to the version ``name``, once this run has returned.
 
@@ -83,8 +104,12 @@ def pinned(name: str) -> dict[str, Any]:
         '3008.*':
           saltern.pinned
     """
-    installed = __salt__["pkg.list_pkgs"]()
-    return services.pinned(name, installed, __grains__["os_family"], test=__opts__["test"])
+
+    def rpm_releases() -> list[str]:
+        return __salt__["pkg.list_repo_pkgs"]("salt").get("salt", [])
+
+    installed, family = __salt__["pkg.list_pkgs"](), __grains__["os_family"]
+    return services.pinned(name, installed, family, rpm_releases, test=__opts__["test"])
 
 
 def after_the_run(name: str, enabled: bool = True, control: str = "systemctl") -> dict[str, Any]:

@@ -87,7 +87,7 @@ os_family() {
     # shellcheck disable=SC1091
     case " $(. /etc/os-release && echo "$ID ${ID_LIKE-}") " in
     *" debian "* | *" ubuntu "*) echo debian ;;
-    *" rhel "* | *" fedora "* | *" centos "*) echo redhat ;;
+    *" rhel "* | *" fedora "* | *" centos "* | *" photon "*) echo redhat ;;
     *) echo other ;;
     esac
 }
@@ -104,12 +104,14 @@ apt_get() {
 # fetch_key FILE: write the key that has the fingerprint, and none that came with it.
 fetch_key() {
     local wanted=${fingerprint:-$FINGERPRINT} source=${key_url:-$KEY_URL} found
-    local gpg=(gpg --homedir "$scratch" --batch --no-autostart --quiet --no-secmem-warning)
+    local gpg=(gpg --homedir "$scratch" --batch --quiet --no-secmem-warning)
+    # No agent is wanted. The gpg 2.0 of Amazon Linux 2 starts none, and lacks the option.
+    printf 'ignore-invalid-option no-autostart\nno-autostart\n' >"$scratch/gpg.conf"
     curl --fail --silent --show-error --location --globoff --retry 3 --connect-timeout 30 \
         --output "$scratch/download" "$source" || fail "cannot download $source"
     # gpg would stop at a byte order mark. Any other failure shows as a missing key.
     LC_ALL=C sed '1s/^\xEF\xBB\xBF//' "$scratch/download" | "${gpg[@]}" --import 2>/dev/null || true
-    found=$("${gpg[@]}" --with-colons --list-keys |
+    found=$("${gpg[@]}" --with-colons --fingerprint |
         awk -F: 'primary { printf " %s", $10 } { primary = $1 == "pub" }')
     [[ "$found " = *" $wanted "* ]] ||
         fail "$source has no key with the fingerprint $wanted; found${found:- no key}"
@@ -142,14 +144,41 @@ install_on_debian() {
         fail "cannot install Salt ${version:-$VERSION} from ${url:-$DEB_URL}"
 }
 
+# dnf on most of the family, tdnf on Photon OS, and yum on Amazon Linux 2.
+rpm_manager() { command -v dnf || command -v tdnf || command -v yum || fail "no dnf, tdnf or yum"; }
+
+rpm_get() { "$(rpm_manager)" --quiet --assumeyes "$@" </dev/null; }
+
+rpm_installed() { rpm --quiet --query salt && rpm --query --queryformat '%{VERSION}-%{RELEASE}' salt; }
+
+rpm_pin() { sed -n 's/^includepkgs=salt\*-//p' $DNF_REPO; }
+
+# shellcheck disable=SC2053
+fits_rpm_pin() { [[ $1 = $(rpm_pin) || ${1%-*} = $(rpm_pin) ]]; }
+
+# The newest release that fits the pin. Packages are asked for by that, since tdnf knows neither
+# `includepkgs` nor a pattern in a version.
+rpm_wanted() {
+    local release all=(--showduplicates)
+    [[ $(rpm_manager) != */tdnf ]] || all=()
+    for release in $(rpm_get list ${all[@]+"${all[@]}"} salt | awk '/^salt\./ { print $2 }' | sort -rV); do
+        if fits_rpm_pin "$release"; then echo "$release" && return; fi
+    done
+    false
+}
+
 install_on_redhat() {
-    local key=/etc/pki/rpm-gpg/RPM-GPG-KEY-salt
-    has curl || dnf --quiet --assumeyes install curl
-    has gpg || dnf --quiet --assumeyes install gnupg2
+    local key=/etc/pki/rpm-gpg/RPM-GPG-KEY-salt release wanted
+    has curl || rpm_get install curl
+    has gpg || rpm_get install gnupg
     fetch_key $key
-    render salt.repo $DNF_REPO "${url:-$RPM_URL}" $key
-    dnf --quiet --assumeyes --refresh install salt ||
-        fail "cannot install Salt ${version:-$VERSION} from ${url:-$RPM_URL}"
+    # salt-call comes only with the minion. If Salt is here without it, the minion has to match.
+    release=$(rpm_installed) || release=$version
+    version=$release render salt.repo $DNF_REPO "${url:-$RPM_URL}" $key
+    # An older tdnf lacks this command.
+    rpm_get clean expire-cache || true
+    { wanted=$(rpm_wanted) && rpm_get install "salt-minion-$wanted"; } ||
+        fail "cannot install Salt ${release:-$VERSION} from ${url:-$RPM_URL}"
 }
 
 install_on_other() {
@@ -160,7 +189,7 @@ install_on_other() {
 # that it runs on. So the packages are brought to the pin between two runs.
 # shellcheck disable=SC2053
 follow_pin() {
-    local pattern installed packages
+    local pattern installed wanted packages verb=install
     if [ "$family" = debian ] && [ -f $APT_PIN ]; then
         pattern=$(awk '$1 == "Pin:" { print $3; exit }' $APT_PIN)
         installed=$(dpkg-query --show --showformat '${Version}' salt-common) || return 0
@@ -169,11 +198,15 @@ follow_pin() {
         mapfile -t packages < <(dpkg --get-selections 'salt-*' | awk '$2 == "install" { print $1 }')
         apt_get install --allow-downgrades "${packages[@]/%/=$pattern}"
     elif [ "$family" = redhat ] && [ -f $DNF_REPO ]; then
-        pattern=$(sed -n 's/^includepkgs=salt\*-//p' $DNF_REPO)
-        installed=$(rpm --query --queryformat '%{VERSION}-%{RELEASE}' salt) || return 0
-        [[ -z $pattern || $installed = $pattern || ${installed%-*} = $pattern ]] && return
-        say "Changing Salt $installed to $pattern"
-        dnf --quiet --assumeyes distro-sync 'salt*'
+        installed=$(rpm_installed) || return 0
+        if [ -z "$(rpm_pin)" ] || fits_rpm_pin "$installed"; then return; fi
+        wanted=$(rpm_wanted) || fail "the repository has no Salt $(rpm_pin)"
+        say "Changing Salt $installed to $wanted"
+        [ "$(printf '%s\n' "$installed" "$wanted" | sort -V | head -n 1)" = "$installed" ] ||
+            verb=downgrade
+        mapfile -t packages < <(rpm --query --all --queryformat '%{NAME}\n' |
+            grep -Ex 'salt(-(api|cloud|master|minion|ssh|syndic))?')
+        rpm_get $verb "${packages[@]/%/-$wanted}"
     fi
 }
 

@@ -27,6 +27,7 @@ default:
       token: null
       ca_file: null
     webhook: {port: null, interface: 127.0.0.1, secret: null, ssl_cert: null, ssl_key: null}
+    firewalld_zone: null
     identity_parents: null
     config:
       ext_pillar:

@@ -1,11 +1,11 @@
 # platforms: [linux]
 # What a master and a minion both need: Salt's package repository, and Salt itself.
-{%- from 'salt/files/settings.jinja' import settings with context %}
+{% from 'salt/files/settings.jinja' import settings with context %}
 
 include:
   - salt.repository
 
-{%- if settings.packages %}
+{% if settings.packages %}
 
 salt_common_package:
   pkg.installed:
@@ -20,4 +20,4 @@ salt_version:
     - order: last
     - require:
       - pkg: salt_common_package
-{%- endif %}
+{% endif %}

@@ -1,12 +1,12 @@
 # platforms: [linux]
-{%- from 'salt/files/settings.jinja' import settings with context %}
-{%- set master = salt['saltern.master_settings'](settings) %}
-{%- set config_file = settings.config_dir ~ '/master.d/master.conf' %}
+{% from 'salt/files/settings.jinja' import settings with context %}
+{% set master = salt['saltern.master_settings'](settings) %}
+{% set config_file = settings.config_dir ~ '/master.d/master.conf' %}
 
 include:
   - salt.minion
 
-{%- if settings.packages %}
+{% if settings.packages %}
 
 salt_master_git:
   pkg.installed:
@@ -15,7 +15,7 @@ salt_master_git:
       - pkg: salt_common_package
     - require_in:
       - file: salt_master_envs
-{%- endif %}
+{% endif %}
 
 salt_master_envs:
   file.directory:
@@ -32,8 +32,8 @@ salt_master_secrets:
     - require:
       - file: salt_master_envs
 
-{#- A secret that is not in pillar was put there by hand, and keeps its content. #}
-{%- for path, pillar_key in master.secrets.items() %}
+{# A secret that is not in pillar was put there by hand, and keeps its content. #}
+{% for path, pillar_key in master.secrets.items() %}
 
 salt_master_{{ path.split('/')[-1] }}:
   file.managed:
@@ -49,7 +49,7 @@ salt_master_{{ path.split('/')[-1] }}:
       - saltern: salt_master_base
     - watch_in:
       - saltern: salt_master_restart
-{%- endfor %}
+{% endfor %}
 
 # Before the config: a master without its code would serve pillar with parts missing.
 salt_master_base:
@@ -93,7 +93,7 @@ salt_master_own_key:
     - require:
       - saltern: salt_master_config
 
-{%- if settings.packages %}
+{% if settings.packages %}
 
 # After the config, because Debian starts a daemon as it installs it.
 salt_master_package:
@@ -103,9 +103,37 @@ salt_master_package:
     - require:
       - pkg: salt_common_package
       - saltern: salt_master_restart
-{%- endif %}
 
-{%- if settings.service_control == 'systemctl' %}
+# The package hands this folder to the user `salt`, whichever user the master runs as.
+salt_master_config_owner:
+  file.directory:
+    - name: {{ (settings.config_dir ~ '/master.d') | json }}
+    - user: {{ master.user | json }}
+    - recurse: [user]
+    - onchanges:
+      - pkg: salt_master_package
+{% endif %}
+
+{% if grains['os_family'] == 'RedHat' %}
+
+# Salt's RPM keeps this file from all but root, and the master's checks of a commit read it too.
+salt_master_main_config:
+  file.managed:
+    - name: {{ (settings.config_dir ~ '/master') | json }}
+    - create: false
+    - replace: false
+    - user: {{ master.user | json }}
+    - require:
+      - {{ 'pkg: salt_master_package' if settings.packages else 'saltern: salt_master_config' }}
+{% endif %}
+
+{% if settings.service_control == 'systemctl' %}
+
+salt_master_firewall:
+  saltern.ports_open:
+    - name: {{ settings.config_dir | json }}
+    - options: {{ master.config | json(sort_keys=False) }}
+    - zone: {{ settings.master.firewalld_zone | json }}
 
 salt_master_service:
   service.{{ 'running' if master.service.enabled else 'disabled' }}:
@@ -113,15 +141,15 @@ salt_master_service:
     - enable: {{ master.service.enabled | json }}
     - require:
       - saltern: salt_master_restart
-{%-   if settings.packages %}
+{%   if settings.packages %}
       - pkg: salt_master_package
     # A minion that starts before its master waits out a long timeout.
     - require_in:
       - pkg: salt_minion_package
-{%-   endif %}
+{%   endif %}
 
 # A master that runs as `salt` cannot restart itself on new code, so it asks systemd.
-{%-   for kind in ['service', 'path'] %}
+{%   for kind in ['service', 'path'] %}
 
 salt_master_restarter_{{ kind }}:
   file.managed:
@@ -136,13 +164,13 @@ salt_master_restarter_{{ kind }}:
     - mode: '0644'
     - watch_in:
       - service: salt_master_restarter
-{%-   endfor %}
+{%   endfor %}
 
 salt_master_restarter:
   service.running:
     - name: saltern-restart.path
     - enable: true
-{%- endif %}
+{% endif %}
 
 salt_master_own_minion:
   saltern.config:

@@ -1,6 +1,6 @@
 # platforms: [linux]
-{%- from 'salt/files/settings.jinja' import settings with context %}
-{%- set minion = settings.minion %}
+{% from 'salt/files/settings.jinja' import settings with context %}
+{% set minion = settings.minion %}
 
 include:
   - salt
@@ -19,7 +19,7 @@ salt_minion_restart:
     - watch:
       - saltern: salt_minion_config
 
-{%- if settings.packages %}
+{% if settings.packages %}
 
 # After the config, because Debian starts a daemon as it installs it.
 salt_minion_package:
@@ -29,9 +29,18 @@ salt_minion_package:
     - require:
       - pkg: salt_common_package
       - saltern: salt_minion_restart
-{%- endif %}
 
-{%- if settings.service_control == 'systemctl' %}
+# Salt's DEB hands this folder to the user `salt`, although the minion does not run as that user.
+salt_minion_config_owner:
+  file.directory:
+    - name: {{ (settings.config_dir ~ '/minion.d') | json }}
+    - user: {{ settings.user | json }}
+    - recurse: [user]
+    - onchanges:
+      - pkg: salt_minion_package
+{% endif %}
+
+{% if settings.service_control == 'systemctl' %}
 
 salt_minion_service:
   service.{{ 'running' if minion.service.enabled else 'disabled' }}:
@@ -39,7 +48,7 @@ salt_minion_service:
     - enable: {{ minion.service.enabled | json }}
     - require:
       - saltern: salt_minion_restart
-{%-   if settings.packages %}
+{%   if settings.packages %}
       - pkg: salt_minion_package
-{%-   endif %}
-{%- endif %}
+{%   endif %}
+{% endif %}

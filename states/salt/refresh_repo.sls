@@ -1,6 +1,6 @@
 # platforms: [linux]
 # On the master's own minion: the same as `salt-run saltern.refresh`.
-{%- from 'salt/files/settings.jinja' import settings with context %}
+{% from 'salt/files/settings.jinja' import settings with context %}
 
 salt_refresh_repo:
   saltern.refreshed:

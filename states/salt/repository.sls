@@ -1,24 +1,24 @@
 # platforms: [linux]
-{%- from 'salt/files/settings.jinja' import settings with context %}
-{%- set family = grains['os_family'] %}
+{% from 'salt/files/settings.jinja' import settings with context %}
+{% set family = grains['os_family'] %}
 
-{%- if not (settings.packages and settings.repository.enabled and family in ['Debian', 'RedHat']) %}
+{% if not (settings.packages and settings.repository.enabled and family in ['Debian', 'RedHat']) %}
 
 # A requisite on this file needs a state in it.
 salt_repository:
   test.succeed_without_changes:
     - comment: Salt's package repository is not managed here
-{%- else %}
-{%- set repository = salt['saltern.package_repository'](settings) %}
-{#- These are the paths of Salt's install guide, so that a host set up by hand has no second copy. #}
-{%- set gpg, key, file, template = {
+{% else %}
+{% set repository = salt['saltern.package_repository'](settings) %}
+{# These are the paths of Salt's install guide, so that a host set up by hand has no second copy. #}
+{% set gpg, key, file, template = {
   'Debian': ['gpg', '/etc/apt/keyrings/salt.asc', '/etc/apt/sources.list.d/salt.sources', 'salt.sources'],
   'RedHat': ['gnupg2', '/etc/pki/rpm-gpg/RPM-GPG-KEY-salt', '/etc/yum.repos.d/salt.repo', 'salt.repo'],
 }[family] %}
 
 salt_repository_gpg:
   pkg.installed:
-    - name: {{ gpg }}
+    - name: {{ 'gnupg' if grains['os'] == 'VMware Photon OS' else gpg }}
     - unless: command -v gpg
 
 salt_repository_key:
@@ -48,7 +48,7 @@ salt_repository_index:
       - signing_key: salt_repository_key
       - file: salt_repository
 
-{%- if family == 'Debian' %}
+{% if family == 'Debian' %}
 
 salt_repository_pin:
   file.managed:
@@ -70,5 +70,5 @@ salt_repository_older_list:
       - file: salt_repository
     - onchanges_in:
       - module: salt_repository_index
-{%- endif %}
-{%- endif %}
+{% endif %}
+{% endif %}

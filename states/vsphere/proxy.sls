@@ -1,21 +1,35 @@
 # platforms: [linux]
-{%- from 'salt/files/settings.jinja' import settings with context %}
-{%- from 'vsphere/files/proxies.jinja' import proxies, proxy_config, pyvmomi with context %}
+{% from 'salt/files/settings.jinja' import settings with context %}
+{% set proxies = salt['saltern.vsphere_proxies'](settings) %}
 
 vsphere_pyvmomi:
   pip.installed:
-    - name: {{ pyvmomi | json }}
+    - name: {{ proxies.pyvmomi | json }}
 
-{%- if proxies %}
+{% if proxies.ids %}
 
 vsphere_proxy_config:
   saltern.config:
     - name: {{ (settings.config_dir ~ '/proxy.d/proxy.conf') | json }}
-    - options: {{ proxy_config | json }}
+    - options: {{ proxies.config | json(sort_keys=False) }}
     - user: {{ settings.user | json }}
-{%- endif %}
 
-{%- for proxy in proxies if settings.service_control == 'systemctl' %}
+{% for key, source in proxies.signing_keys.items() %}
+
+vsphere_proxy_signing_key:
+  file.managed:
+    - name: {{ key | json }}
+    - source: {{ source | json }}
+    - user: {{ settings.user | json }}
+    - mode: '0644'
+    - makedirs: true
+    - dir_mode: '0700'
+    - require_in:
+      - saltern: vsphere_proxy_config
+{% endfor %}
+{% endif %}
+
+{% for proxy in proxies.ids if settings.service_control == 'systemctl' %}
 
 # The unit comes with the package salt-minion, and would leave a crashed proxy down.
 vsphere_proxy_unit_{{ proxy }}:
@@ -35,4 +49,4 @@ vsphere_proxy_service_{{ proxy }}:
       - pip: vsphere_pyvmomi
       - saltern: vsphere_proxy_config
       - file: vsphere_proxy_unit_{{ proxy }}
-{%- endfor %}
+{% endfor %}

@@ -40,7 +40,7 @@ def given_host(config):
 
 @pytest.fixture(scope="session")
 def master(request):
-    """A master whose own minion is `salt`."""
+    """A Debian master whose own minion is `salt`."""
     if host := given_host(request.config):
         return host
     network = request.getfixturevalue("network")
@@ -53,14 +53,14 @@ def master(request):
 
 @pytest.fixture(scope="session")
 def minion(request):
-    """That master's minion `web1`."""
+    """That master's minion `web1`, of the RedHat family. It has dnf only as `yum`."""
     if host := given_host(request.config):
         return host
     network, master = request.getfixturevalue("network"), request.getfixturevalue("master")
-    host = machine(network, "second")
-    shell(host, f"git clone {ORIGIN} /opt/site")
+    host = machine(network, "second", "redhat")
+    shell(host, f"git clone {ORIGIN} /opt/site; mv /usr/bin/dnf /usr/bin/yum")
     bootstrap = "/opt/site/bin/saltern bootstrap minion --master 127.0.0.1:4506 --id web1"
-    shell(host, f"{bootstrap} {mirror_flags(network)}")
+    shell(host, f"{bootstrap} {mirror_flags(network, 'redhat')}")
     accept_key(master, "web1")
     await_minion(master, "web1")
     return host

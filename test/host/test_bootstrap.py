@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from host import test_minion
 from support.host import MIRROR, Network
 from support.host_onedir import MAJOR, VERSION
 from support.host_packages import NEWER, OLDER
@@ -11,6 +12,7 @@ from support.host_site import (
     ORIGIN,
     await_upgrade,
     by_id,
+    checks_of,
     machine,
     main_pid,
     mirror_flags,
@@ -81,6 +83,11 @@ def test_a_masterless_minion_runs_from_its_clone(host, network):
     assert host.check_output("salt-call --out=txt grains.get id") == "local: 007'#"
     output = shell(host, "salt-call --retcode-passthrough state.apply")
     assert "salt_minion_service" in output and "changed=" not in output
+
+
+@pytest.mark.parametrize("check", checks_of(test_minion))
+def test_what_holds_on_any_minion(host, check):
+    check(host)
 
 
 def test_the_version_moves_the_pin(host):

@@ -90,7 +90,14 @@ def test_a_master_option_returns_in_full_and_then_restarts(master):
     pids = {name: main_pid(master, name) for name in SERVICES}
     set_master(master, {"keep_jobs_seconds": 7200})
     expected = {"salt_master_config", "salt_master_restart"}
-    assert changed(salt(master, "salt", "state.apply", "salt.master", "test=True")) == expected
+    rival = "/etc/salt/master.d/old.conf"
+    write(master, rival, "file_roots: {base: [/srv/old]}\n")
+    try:
+        dry_run = salt(master, "salt", "state.apply", "salt.master", "test=True")
+    finally:
+        shell(master, f"rm {rival}")
+    assert changed(dry_run) == expected
+    assert rival in by_id(dry_run)["salt_master_config"]["warnings"][0]
     assert not master.file("/etc/salt/master.d/master.conf").contains("7200")
 
     returned = salt(master, "salt", "state.apply", "salt.master")
@@ -137,29 +144,17 @@ def test_new_master_code_ends_in_a_restart_by_systemd(master):
     assert master.service("saltern-restart.path").is_running
 
 
-def test_a_rival_file_roots_is_named_in_a_warning(master):
-    rival = "/etc/salt/master.d/old.conf"
-    write(master, rival, "file_roots: {base: [/srv/old]}\n")
-    try:
-        results = by_id(salt(master, "salt", "state.apply", "salt.master"))
-    finally:
-        shell(master, f"rm {rival}")
-    assert rival in results["salt_master_config"]["warnings"][0]
-
-
-def test_a_disabled_minion_stays_stopped_when_its_config_changes(master, minion):
-    def apply():
-        return shell(minion, "salt-call --retcode-passthrough state.apply salt.minion")
+def test_a_disabled_minion_stays_stopped_when_its_config_changes(minion):
+    def apply(settings):
+        pillar = f"pillar='{{salt: {{minion: {settings}}}}}'"
+        return shell(minion, f"salt-call --retcode-passthrough state.apply salt.minion {pillar}")
 
     service = minion.service("salt-minion")
-    set_minions(master, "{service: {enabled: false}}")
-    apply()
+    apply("{service: {enabled: false}}")
     eventually(lambda: not service.is_running)
-    set_minions(master, "{service: {enabled: false}, config: {ping_interval: 9}}")
-    assert "will restart" not in apply()
+    assert "will restart" not in apply("{service: {enabled: false}, config: {ping_interval: 9}}")
     assert minion.file("/etc/salt/minion.d/minion.conf").contains("ping_interval: 9")
     assert not service.is_running and not service.is_enabled
 
-    set_minions(master, "{}")
-    apply()
+    apply("{}")
     assert service.is_running and service.is_enabled

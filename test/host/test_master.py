@@ -25,6 +25,10 @@ def test_the_master_runs_as_salt_and_owns_the_environments(master):
     assert master.check_output("find /srv/salt/envs ! -user salt") == ""
 
 
+def test_the_master_can_read_all_of_its_config_again(master):
+    master.run_expect([0], "runuser -u salt -- cat /etc/salt/master /etc/salt/master.d/*.conf")
+
+
 def test_status_is_healthy(master):
     def status():
         report = json.loads(master.run("salt-run --out=json saltern.status").stdout)

@@ -16,6 +16,11 @@ from support.host_site import (
 )
 
 PORT = 8989
+MAKE_SIGNING_KEY = """
+salt-key --gen-keys master_sign --gen-keys-dir /etc/salt/pki/master
+chown salt /etc/salt/pki/master/master_sign.*
+cp /etc/salt/pki/master/master_sign.pub /etc/salt/pki/minion/
+"""
 
 
 def start_simulator(host):
@@ -33,7 +38,12 @@ def start_simulator(host):
 
 def test_the_proxy_serves_hosts_and_comes_back_after_a_crash(master):
     top = (REPO / "pillar/top.sls").read_text() + "  vc1: [vc1]\n"
-    own = {"salt": {"master": {"identity_parents": ["vc1"]}}, "vsphere": {"proxies": ["vc1"]}}
+    settings = {
+        "master": {"identity_parents": ["vc1"], "config": {"master_sign_pubkey": True}},
+        "minion": {"config": {"verify_master_pubkey_sign": True, "always_verify_signature": True}},
+    }
+    own = {"salt": settings, "vsphere": {"proxies": ["vc1"]}}
+    shell(master, MAKE_SIGNING_KEY)
     login = {"proxy": {"proxytype": "vsphere", **start_simulator(master)}}
     deploy(master, {"pillar/top.sls": top, "pillar/vc1.sls": login, "pillar/salt/master.sls": own})
 
@@ -44,6 +54,7 @@ def test_the_proxy_serves_hosts_and_comes_back_after_a_crash(master):
     accept_key(master, "vc1")
     await_minion(master, "vc1.esxi.dc0_c0_h1")
     assert master.service("salt-proxy@vc1").is_enabled
+    assert salt(master, "vc1", "config.get", "verify_master_pubkey_sign") is True
     await_minion(master, "salt")
     assert changed(salt(master, "salt", "state.apply", "vsphere")) == set()
 

@@ -14,7 +14,7 @@ import testinfra.backend.base
 import testinfra.host
 
 from support import eventually, write_tree
-from support.host_image import BUILD, image
+from support.host_image import BUILD, system
 from support.host_onedir import onedir
 from support.host_packages import repository
 
@@ -39,7 +39,8 @@ PRESETS = {
 }
 # So that nothing outlives a test run that is killed.
 TIED = ["setpriv", "--pdeathsig", "TERM"]
-# Mounts made in this private namespace vanish with the process.
+# Mounts made in this private namespace vanish with the process. The capability lets firewalld set
+# its rules, which hold in the tests' network namespace alone.
 BOOT = """
 for cgroup in $CGROUPS; do echo $$ >"$cgroup/cgroup.procs"; done
 mount -t tmpfs tmpfs memory
@@ -48,7 +49,8 @@ mkdir memory/work
 mount -t overlay overlay -o "lowerdir=$LAYERS,upperdir=memory/upper,workdir=memory/work" root
 mount -t tmpfs tmpfs /run
 exec systemd-nspawn --boot --quiet --directory=root --machine="$NAME" --register=no --keep-unit \
-    --console=passive --link-journal=no --resolv-conf=off --timezone=off
+    --console=passive --link-journal=no --resolv-conf=off --timezone=off \
+    --capability=CAP_NET_ADMIN
 """
 
 
@@ -56,7 +58,7 @@ class Network:
     """A network namespace with the stand-in repository in it. Leaving `with` ends its hosts."""
 
     def __enter__(self):
-        self.layers, served = f"{onedir()}:{image()}", repository()
+        served = repository()
         self.fingerprint = (served / "fingerprint").read_text()
         self._cleanup = contextlib.ExitStack()
         serve = 'ip link set lo up && exec "$0" -m http.server --bind 127.0.0.1 8080'
@@ -77,15 +79,16 @@ class Network:
     def __exit__(self, *_):
         self._cleanup.close()
 
-    def boot(self, name, files=None):
+    def boot(self, name, files, family):
         """Start a machine with these files on it, and return it as a testinfra host."""
         folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(dir=BUILD)))
         for part in "files", "memory", "root":
             (folder / part).mkdir()
         names = {"etc/hostname": f"{name}\n", "etc/hosts": f"127.0.0.1 localhost {name}\n"}
-        write_tree(folder / "files", PRESETS | names | (files or {}))
+        write_tree(folder / "files", PRESETS | names | files)
         cgroups = self._cleanup.enter_context(_cgroups(f"saltern-{folder.name}"))
-        settings = {"CGROUPS": " ".join(cgroups), "LAYERS": self.layers, "NAME": name}
+        layers = dict.fromkeys(map(str, [onedir(), system() / family, system() / "debian"]))
+        settings = {"CGROUPS": " ".join(cgroups), "LAYERS": ":".join(layers), "NAME": name}
         with (folder / "console").open("w") as console:
             nspawn = subprocess.Popen(
                 [*TIED, *self.enter, "unshare", "--mount", "sh", "-ec", BOOT],

@@ -1,10 +1,13 @@
-"""A Debian root with systemd, and with neither Salt nor Python."""
+"""A Debian root with systemd and no Python, and a layer that makes it pass for Rocky Linux."""
 
 import fcntl
 import hashlib
+import os
 import platform
 import shutil
+import stat
 import subprocess
+from pathlib import Path
 
 from support import REPO, write_tree
 
@@ -12,6 +15,28 @@ BUILD = (REPO / ".build").resolve() / "host"
 INSTALLED = "systemd,systemd-sysv,dbus,git,procps,iproute2"
 # The host has no network, so what it may want from Debian waits in a folder.
 AVAILABLE = "ca-certificates curl gpg openssh-client openssh-server"
+# No RedHat mirror is at hand. These are the real programs, in Debian's build.
+REDHAT_PROGRAMS = "dnf rpm firewalld netbase curl gpg"
+REDHAT_FILES = {
+    "usr/lib/os-release": """
+        NAME="Rocky Linux"
+        PRETTY_NAME="Rocky Linux 9.4 (Blue Onyx)"
+        ID="rocky"
+        ID_LIKE="rhel centos fedora"
+        VERSION_ID="9.4"
+    """,
+    "etc/dnf/dnf.conf": "[main]\ngpgcheck=1\nbest=True\nskip_if_unavailable=False\n",
+    "etc/dnf/vars/releasever": "9\n",
+    "etc/rpm/macros": "%_dbpath /var/lib/rpm\n",
+    "etc/yum.repos.d/baseos.repo": """
+        [baseos]
+        name=BaseOS
+        baseurl=http://127.0.0.1:8080/baseos
+        gpgcheck=0
+    """,
+    "usr/lib/systemd/system-preset/99-default-disable.preset": "disable *\n",
+}
+NOT_ON_REDHAT = ["etc/debian_version", "usr/bin/apt-get", "usr/bin/dpkg", "usr/bin/dpkg-query"]
 
 
 def run(*command, **options):
@@ -36,16 +61,18 @@ def cached(name, recipe, build):
     return folder
 
 
-def image():
-    # This machine's release, since the stand-in packages hold this machine's Python.
+def system():
+    """A folder with the root in debian/, and the layer in redhat/."""
+    # This machine's release, since the hosts run this machine's Python.
     suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
-    return cached("image", f"{suite} {INSTALLED} {AVAILABLE}", lambda root: _build(root, suite))
+    return cached("system", suite + Path(__file__).read_text(), lambda root: _build(root, suite))
 
 
-def _build(root, suite):
+def _build(folder, suite):
+    root, debs = folder / "debian", folder / "debs"
     download = (
-        'mkdir -p "$1/var/local/debian/partial" && APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get --yes'
-        f' --download-only -o Dir::Cache::Archives="$1/var/local/debian" install {AVAILABLE}'
+        '--customize-hook=mkdir -p "{0}/partial" && APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get '
+        '--yes --download-only -o Dir::Cache::Archives="{0}" install {1}'
     )
     run(
         "mmdebstrap",
@@ -53,7 +80,8 @@ def _build(root, suite):
         f"--include={INSTALLED}",
         "--dpkgopt=force-unsafe-io",
         *(f"--dpkgopt=path-exclude=/usr/share/{part}/*" for part in ("doc", "locale", "man")),
-        f"--customize-hook={download}",
+        download.format("$1/var/local/debian", AVAILABLE),
+        download.format(debs, REDHAT_PROGRAMS),
         suite,
         root,
         "http://deb.debian.org/debian",
@@ -70,3 +98,22 @@ def _build(root, suite):
     # They would start apt at a moment of their own choosing.
     for timer in root.glob("etc/systemd/system/timers.target.wants/*"):
         timer.unlink()
+    _redhat_layer(folder / "redhat", debs)
+
+
+def _redhat_layer(layer, debs):
+    for deb in debs.glob("*.deb"):
+        run("dpkg-deb", "--extract", deb, layer)
+    shutil.rmtree(debs)
+    # In the root below, these are links into /usr, which a folder would hide.
+    for folder in (layer / name for name in ("bin", "lib", "sbin")):
+        if folder.exists():
+            run("cp", "--archive", "--link", folder, layer / "usr")
+            shutil.rmtree(folder)
+    write_tree(layer, REDHAT_FILES)
+    # firewalld's package would have made this link.
+    policy = layer / "usr/share/polkit-1/actions/org.fedoraproject.FirewallD1.policy"
+    policy.symlink_to("org.fedoraproject.FirewallD1.server.policy.choice")
+    # To an overlay, the device 0:0 means that there is no such file.
+    for name in NOT_ON_REDHAT:
+        os.mknod(layer / name, stat.S_IFCHR)

@@ -17,13 +17,13 @@ ORIGIN, DESK = "/srv/git/site.git", "/root/site"
 BOOTSTRAP, APPLY_MASTERLESS, COPY_CONFIG = map(str.strip, examples("docs/setup.md", "The master"))
 
 
-def machine(network, name):
+def machine(network, name, family="debian"):
     """A new host with the site's remote on it, and a clone of that to push from."""
     files = {
         "root/site.bundle": _bundle(),
         "root/.gitconfig": "[user]\nname = Test\nemail = test@example.com\n",
     }
-    host = network.boot(name, files)
+    host = network.boot(name, files, family)
     host.check_output(
         f"git clone -q --bare /root/site.bundle {ORIGIN} && git clone -q {ORIGIN} {DESK}"
     )
@@ -38,18 +38,23 @@ def _bundle():
         return Path(folder, "site.bundle").read_bytes()
 
 
-def mirror(network):
+def checks_of(module):
+    """The tests that hold on any such machine, to run them on another."""
+    return [test for name, test in vars(module).items() if name.startswith("test_")]
+
+
+def mirror(network, family="debian"):
     """The stand-in repository, as `salt:repository` in pillar."""
     return {
-        "url": f"{MIRROR}/deb",
+        "url": f"{MIRROR}/{'deb' if family == 'debian' else 'rpm'}",
         "key_url": f"{MIRROR}/key.asc",
         "fingerprint": network.fingerprint,
     }
 
 
-def mirror_flags(network):
+def mirror_flags(network, family="debian"):
     """The same, for `saltern bootstrap`."""
-    url, key_url, fingerprint = mirror(network).values()
+    url, key_url, fingerprint = mirror(network, family).values()
     flags = f"--repository-url {url} --key-url {key_url} --fingerprint {fingerprint}"
     return flags if MAJOR == "3008" else f"{flags} --version {MAJOR}"
 
@@ -123,6 +128,7 @@ def await_upgrade(host):
 
 def await_minion(master, minion):
     # Each ping costs a second of CPU, so first wait for what is cheap to see.
+    eventually(lambda: master.file(f"/etc/salt/pki/master/minions/{minion}").exists, 300, 1)
     eventually(lambda: master.check_output("ss -Htn state established sport 4505"), 300, 1)
     ping = f"salt -t 5 {minion} test.ping --out=txt"
     eventually(lambda: f"{minion}: True" in master.run(ping).stdout, seconds=300, pause=1)

@@ -1,6 +1,7 @@
 """Throwaway OpenPGP keys."""
 
 import re
+import shutil
 import subprocess
 import tempfile
 
@@ -21,6 +22,11 @@ class Signer:
 
     def sign(self, text):
         return self._gpg("--clearsign", stdin=text)
+
+    def sign_rpms(self, paths):
+        macros = {"__gpg": shutil.which("gpg"), "_gpg_path": self._home.name, "_gpg_name": "Test"}
+        flags = [f"--define={name} {value}" for name, value in macros.items()]
+        subprocess.run(["rpmsign", *flags, "--addsign", *paths], capture_output=True, check=True)
 
     def _gpg(self, *args, stdin=""):
         command = ["gpg", "--homedir", self._home.name, "--batch", *args]

@@ -59,14 +59,16 @@ def extract(download: bytes, wanted: set[str]) -> str:
 
 def _import(home: str, keys: bytes) -> set[str]:
     """Return the fingerprints of the primary keys."""
+    # No agent is wanted. The gpg 2.0 of Amazon Linux 2 starts none, and lacks the option.
+    Path(home, "gpg.conf").write_text("ignore-invalid-option no-autostart\nno-autostart\n")
     _gpg(home, "--import", stdin=keys.removeprefix(codecs.BOM_UTF8))
-    listing = _gpg(home, "--with-colons", "--list-keys")
+    listing = _gpg(home, "--with-colons", "--fingerprint")
     return set(re.findall(r"^pub:.*\nfpr:+(\w+):", listing, re.MULTILINE))
 
 
 def _gpg(home: str, *args: str, stdin: bytes = b"") -> str:
     # The exit code is not read: a failure leaves no key in the listing, and callers refuse that.
-    command = ["gpg", "--homedir", home, "--batch", "--no-autostart", *args]
+    command = ["gpg", "--homedir", home, "--batch", *args]
     try:
         return subprocess.run(command, input=stdin, capture_output=True).stdout.decode("latin-1")
     except FileNotFoundError:

@@ -11,21 +11,21 @@ import salt.utils.yaml
 from saltern.bootstrap import packages
 from saltern.errors import SalternError
 from support import REPO
-from support.platforms import Site
+from support.platforms import OLD_PYTHON, Site, by_id
 from support.signing import Signer
 
 ROCKY = {"os": "Rocky", "os_family": "RedHat", "osrelease": "9.4"}
 DEFAULTS = salt.utils.yaml.safe_load((REPO / "states/salt/defaults.yaml").read_text())
 
 
-def site(root, grains=None, **settings):
+def site(root, grains=None, options=None, **settings):
     (root / ".git").mkdir(exist_ok=True)
     return Site(
         root,
         {"states/top.sls": ""},
         grains=grains,
         file_roots={"base": [str(root / "states"), str(REPO / "states")]},
-        **{"saltern.overrides": settings},
+        **{"saltern.overrides": settings, **(options or {})},
     )
 
 
@@ -41,7 +41,9 @@ def text_of(minion, state):
 
 
 def test_a_redhat_master_gets_rpm_names_and_a_pinned_repository(tmp_path):
-    minion = site(tmp_path, ROCKY, version="3008.4")
+    # These change how every template reads; test_jinja_options.py has the rest of that.
+    trim = {"trim_blocks": True, "lstrip_blocks": True}
+    minion = site(tmp_path, ROCKY, {"jinja_sls_env": trim, "jinja_env": trim}, version="3008.4")
     states = compiled(minion, "salt.master")
     assert states["salt_version"]["name"] == "3008.4"
     installed = {
@@ -99,6 +101,27 @@ def test_a_bad_url_is_refused_without_being_shown(url):
 def keys():
     with Signer() as first, Signer() as second:
         return first, second
+
+
+@pytest.mark.one_salt
+def test_a_minions_states_work_on_python_39_and_a_masters_say_why_not(tmp_path, keys):
+    (tmp_path / "download").write_text(keys[0].key)
+    sls = f"""# platforms: [linux]
+key: {{signing_key.present: [name: {tmp_path}/key, source: 'file://{tmp_path}/download',
+                             fingerprint: '{keys[0].fingerprint}']}}
+version: {{saltern.pinned: [name: '3006.*']}}
+"""
+    calls = (
+        "state.show_low_sls vsphere.proxy",
+        "state.apply own test=True",
+        "state.show_sls salt.master",
+    )
+    minion = Site.fresh(tmp_path, {"states/own.sls": sls})
+    proxy, own, master = minion.salt_calls(*calls, python=OLD_PYTHON)
+    assert proxy.value[0]["name"] == "pyvmomi>=8"
+    assert by_id(own.value)["key"]["changes"] == {"fingerprints": [keys[0].fingerprint]}
+    assert by_id(own.value)["version"]["result"] is not False
+    assert "a master needs Python 3.10 or newer" in master.value[0]
 
 
 @pytest.fixture(scope="module")
@@ -185,6 +208,7 @@ def test_the_bootstrap_has_the_defaults_of_the_states():
         *((["master", "--repository-url", url], "--repository-url takes") for url in BAD_URLS),
     ],
 )
+@pytest.mark.one_salt
 def test_the_bootstrap_refuses_bad_arguments(arguments, complaint, tmp_path):
     # With these as its only programs, a script that went on could not touch this machine.
     for program in "bash", "cat", "dirname", "readlink", "tr":

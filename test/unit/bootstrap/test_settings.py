@@ -62,8 +62,14 @@ def test_misplaced_settings_are_refused(opts, pillar, message):
         layered(opts, pillar)
 
 
+@pytest.mark.parametrize("defaults", [None, {}, {"default": None}])
+def test_emptied_defaults_are_named(opts, defaults):
+    with pytest.raises(SalternError, match=r"defaults\.yaml has lost"):
+        settings.layer(defaults, opts, {}, {})
+
+
 def test_manual_examples_are_valid_settings(opts):
-    for heading in ("Options", "Minions", "A private repository"):
+    for heading in ("Options", "The firewall", "Minions", "A private repository"):
         for example in examples("docs/setup.md", heading):
             if example.startswith("salt:"):
                 result = layered(opts, yaml.safe_load(example)["salt"])
@@ -152,6 +158,29 @@ def test_other_file_that_sets_the_roots_is_named(tmp_path):
     assert [warning.split()[:3] for warning in result["warnings"]] == [
         [str(tmp_path / "master.d/old.conf"), "sets", "file_roots"]
     ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"a: 1\nb:\n\tc: hunter2\n", ":3: not valid YAML"),
+        (b"hunter2: 1\nhunter2: 2\n", ":2: not valid YAML"),
+        (b"master=hunter2\n", ": not a mapping of options"),
+        ("a: hunter2\n".encode("utf-16"), ": not UTF-8 text"),
+    ],
+)
+def test_no_restart_is_caused_while_another_file_does_not_parse(tmp_path, content, cause):
+    def manage(options, write):
+        return config_check.managed(str(tmp_path / "minion.d/own.conf"), options, write, test=False)
+
+    files = {"minion.d/own.conf": "a: 1", "minion.d/old.conf": content, "minion": "# Empty"}
+    write_tree(tmp_path, files | {"minion.d/_schedule.conf": "{"})
+    fault = f"{tmp_path}/minion.d/old.conf{cause}"
+    unchanged = manage({"a": 1}, lambda _: {"changes": {}})
+    assert unchanged["warnings"] == [f"{fault}. Mend it before a restart"]
+    refused = manage({"a": 2}, pytest.fail)
+    assert refused["result"] is False
+    assert refused["comment"].endswith(f"is mended: {fault}")
 
 
 def test_trust_is_added_to_the_sites_own_options(opts):
