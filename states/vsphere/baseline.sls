@@ -5,16 +5,16 @@
 {% set sections = ['ntp', 'dns', 'syslog', 'ssh', 'options', 'firewall'] %}
 
 {% macro arguments(section) %}
-  {% for key, value in baseline[section].items() %}
+{%   for key, value in baseline[section].items() %}
     - {{ key | json }}: {{ value | json }}
-  {% endfor %}
+{%   endfor %}
 {% endmacro %}
 
 {% set wrong = baseline | reject('in', sections) | list if baseline is mapping else ['(itself)'] %}
 {% if baseline is mapping %}
-  {% for section, settings in baseline.items() if settings is not none and settings is not mapping %}
-    {% do wrong.append(section) %}
-  {% endfor %}
+{%   for section, settings in baseline.items() if settings is not none and settings is not mapping %}
+{%     do wrong.append(section) %}
+{%   endfor %}
 {% endif %}
 
 {% if wrong %}
@@ -49,9 +49,9 @@ esxi_firewall:
 
 esxi_ntp:
   vmware_esxi.ntp_config:
-  {% for key, value in dict({'service_running': True, 'service_policy': 'on', 'service_restart': True}, **baseline['ntp']).items() %}
+{%   for key, value in dict({'service_running': True, 'service_policy': 'on', 'service_restart': True}, **baseline['ntp']).items() %}
     - {{ ('ntp_servers' if key == 'servers' else key) | json }}: {{ value | json }}
-  {% endfor %}
+{%   endfor %}
 {% endif %}
 
 {% if baseline.get('syslog') %}

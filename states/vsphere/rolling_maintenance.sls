@@ -23,15 +23,15 @@ rolling_maintenance_refused:
     - expect_minions: True
     - timeout: 60
     - failhard: True
-  {% if step.sls %}
+{%   if step.sls %}
     - sls: {{ step.sls | json }}
     - saltenv: {{ saltenv | json }}
-  {% else %}
+{%   else %}
     - name: {{ step.function | json }}
     - kwarg: {{ step.arguments | json }}
-  {% endif %}
-  {% if not loop.first %}
+{%   endif %}
+{%   if not loop.first %}
     - require:
       - salt: {{ loop.previtem.id | json }}
-  {% endif %}
+{%   endif %}
 {% endfor %}
