@@ -12,6 +12,7 @@ import sys
 import time
 
 import psutil
+import salt.client
 
 from support import formulas
 from support.runs import Caller, Plain, Served
@@ -55,17 +56,22 @@ def megabytes(folder):
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 2**20
 
 
-def endure(served, minion, commits):
-    """Change one template again and again, and apply its formula from each commit."""
+def endure(served, commits):
+    """Change one template again and again, and have a daemon apply its formula from each commit."""
+    grains = {"target": str(served.root / "target")}
+    served.start_minion("daemon", pillarenv_from_saltenv=True, grains=grains)
+    served.salt("daemon", "saltutil.sync_all")
     master = psutil.Process(served.daemons["master"].pid)
+    client = salt.client.LocalClient(str(served.root / "master/master"))
     for number in range(1, commits + 1):
         served.push({"states/formula00/files/section.jinja": f"{{{{ section }}}} {number}"})
-        assert all(state["result"] for state in minion.call("state.apply", "formula00").values())
+        run = client.cmd("daemon", "state.apply", ["formula00"], timeout=60)["daemon"]
+        assert all(state["result"] for state in run.values()), run
         if number % (commits // 4) == 0:
             memory = sum(each.memory_info().rss for each in master.children(True)) / 2**20
             print(
-                f"after {number} commits: the master's processes hold {memory:.0f} MB, "
-                f"and the minion's cache {megabytes(minion.cache):.2f} MB"
+                f"after {number} commits: the master's processes hold {memory:.0f} MB, and the "
+                f"minion's cache {megabytes(served.root / 'daemon/var/cache'):.2f} MB"
             )
 
 
@@ -74,7 +80,7 @@ def main():
     parser.add_argument("--delay", type=float, default=20, help="milliseconds for each round trip")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--files", type=int, default=0, help="more files, which no state uses")
-    parser.add_argument("--commits", type=int, default=0, help="then follow this many commits")
+    parser.add_argument("--commits", type=int, default=0, help="only follow this many commits")
     args = parser.parse_args()
     # The minion must run the library that it has synced.
     os.environ.pop("PYTHONPATH", None)
@@ -82,6 +88,11 @@ def main():
     files |= {
         f"states/more{n // 25}/{n}.{'txt' if n % 5 else 'sls'}": f"#{n}" for n in range(args.files)
     }
+    if args.commits:
+        with Served(files) as served:
+            served.start_master()
+            endure(served, args.commits)
+        return
     with Served(files) as served, Plain(files) as plain:
         minions = []
         for estate in served, plain:
@@ -91,9 +102,6 @@ def main():
             minions[-1].relay.delay = args.delay / 1000
         compare("A new minion's first highstate", minions)
         compare("A converged highstate", minions, args.rounds)
-        if args.commits:
-            minions[0].relay.delay = 0
-            endure(served, minions[0], args.commits)
 
 
 if __name__ == "__main__":

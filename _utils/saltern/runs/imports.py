@@ -17,6 +17,7 @@ import jinja2.runtime
 import salt.utils.jinja
 from jinja2.utils import missing
 
+from saltern.compat.runs.jinja import modules_data
 from saltern.runs import templates
 
 _FUNCTIONS = {
@@ -24,10 +25,11 @@ _FUNCTIONS = {
     *("grains.filter_by", "grains.get", "grains.item", "pillar.filter_by", "pillar.get"),
     *("slsutil.merge", "slsutil.merge_all", "slsutil.update", "log.debug"),
 }
-_MINIONS_DATA = ("grains", "pillar", "opts")
-_SAME_EVERYWHERE = ("salt", "dict", "namespace", "odict", "range", *_MINIONS_DATA)
+_MINIONS_DATA = ("grains", "pillar", "opts", "salt")
+_CONSTRUCTORS = ("dict", "namespace", "odict", "range")
 # Salt sets these anew for each template that it loads.
 _PLACE = ("tpldir", "tpldot", "tplfile")
+_FIXED = (*_CONSTRUCTORS, *_PLACE)
 # Their methods only work on the data. `import_yaml` calls two of the last one's.
 _OWNERS = (Mapping, list, tuple, str, salt.utils.jinja.SerializerExtension)
 _SCALARS = (str, bytes, int, float, type(None), datetime.date)
@@ -37,10 +39,23 @@ _SCALARS = (str, bytes, int, float, type(None), datetime.date)
 class _Watched:
     is_repeatable: bool = True
     asks_config: bool = False
-    # The variables that it read, and the templates that it loaded in turn.
+    # Whether it exports a list or a mapping that is part of the minion's data.
+    shares_data: bool = False
+    # Which of the minion's data it read, its other variables, and the templates that it loaded.
+    data: set[str] = field(default_factory=set)
     variables: dict[str, Any] = field(default_factory=dict)
     loaded: list[str] = field(default_factory=list)
     module: Any = None
+
+
+@dataclass
+class _Snapshot:
+    """A copy of some of the minion's data, and the lists and mappings in the original."""
+
+    data: Any
+    containers: dict[int, Any]
+    # `config.get` looks such a value up elsewhere, where it can change.
+    has_sdb: bool
 
 
 class Imports:
@@ -49,11 +64,7 @@ class Imports:
     def __init__(self) -> None:
         self._kept: dict[Any, _Watched] = {}
         self._under_way: _Watched | None = None
-        # A copy of the data that the kept imports saw, and the lists and mappings in the original.
-        self._data: Any = None
-        self._containers: dict[int, Any] = {}
-        # `config.get` looks such a value up elsewhere, where it can change.
-        self._has_sdb = False
+        self._snapshots: dict[str, _Snapshot] = {}
 
     def module(self, run_it: Callable[[], Any], template: Any) -> Any:
         environment = template.environment
@@ -71,63 +82,70 @@ class Imports:
         if known and self._would_repeat(known, environment):
             for name in known.loaded:
                 environment.get_template(name)
-            return copy.deepcopy(known.module, dict(self._containers))
+            return self._copy(known.module, known)
         return self._watch(key, run_it, environment)
 
     def _would_repeat(self, known: _Watched, environment: Any) -> bool:
+        given = environment.globals
         return (
             not _cached(environment) & {*known.loaded}
-            and all(
-                name in _SAME_EVERYWHERE or environment.globals.get(name, missing) == value
-                for name, value in known.variables.items()
-            )
-            and (not known.variables or self._is_unchanged(environment))
+            and all(given.get(name, missing) == value for name, value in known.variables.items())
+            and all(self._is_unchanged(name, environment, known.shares_data) for name in known.data)
         )
 
-    def _is_unchanged(self, environment: Any) -> bool:
-        """Compare grains, pillar and options with the copy. If they differ, start afresh."""
-        given = environment.globals
-        live = [given.get(name) or {} for name in _MINIONS_DATA]
-        live += [given["salt"][name]() for name in ("grains.items", "pillar.raw")]
-        data = [{key: each[key] for key in each} for each in live]
-        if data == self._data:
-            return True
-        self._kept = {key: kept for key, kept in self._kept.items() if not kept.variables}
-        self._data, self._has_sdb = copy.deepcopy(data), "sdb://" in repr(data)
-        self._containers = {id(each): each for each in _containers(live)}
+    def _is_unchanged(self, name: str, environment: Any, same_objects: bool = False) -> bool:
+        """Compare the data with its snapshot. If they differ, forget the imports that read it."""
+        given = environment.globals.get(name, {})
+        live = modules_data(given) if name == "salt" else [given or {}]
+        # Not key by key: Salt 3008 would then copy the data, and hide a template's later changes.
+        data = [dict(each.items()) for each in live]
+        if (old := self._snapshots.get(name)) and data == old.data:
+            # Salt 3006 gives each template a copy of the grains.
+            parts = (part for each in data for part in each.values())
+            inner = (part for part in parts if isinstance(part, (Mapping, list)))
+            if not same_objects or all(id(part) in old.containers for part in inner):
+                return True
+        self._kept = {key: kept for key, kept in self._kept.items() if name not in kept.data}
+        containers = {id(each): each for each in _containers(live)}
+        self._snapshots[name] = _Snapshot(copy.deepcopy(data), containers, "sdb://" in repr(data))
         return False
+
+    def _copy(self, module: Any, watched: _Watched) -> Any:
+        shared = [self._snapshots[name].containers for name in watched.data]
+        return copy.deepcopy(module, {key: each[key] for each in shared for key in each})
 
     def _watch(self, key: Any, run_it: Callable[[], Any], environment: Any) -> Any:
         watched, before = _Watched(), _cached(environment)
 
         def on_read(name: str, value: Any) -> None:
-            if name in _PLACE or environment.globals.get(name, missing) is not value:
+            if name in _FIXED or environment.globals.get(name, missing) is not value:
                 return
-            if not watched.variables:
-                self._is_unchanged(environment)
-            watched.variables[name] = value
-            watched.is_repeatable &= (
-                name in _SAME_EVERYWHERE or value is missing or isinstance(value, _SCALARS)
-            )
+            if name not in _MINIONS_DATA:
+                watched.variables[name] = value
+                watched.is_repeatable &= value is missing or isinstance(value, _SCALARS)
+            elif name not in watched.data:
+                self._is_unchanged(name, environment, same_objects=True)
+                watched.data.add(name)
 
         self._under_way = watched
         try:
-            with (
-                _watching(environment, watched, on_read),
-                templates.noting_filters(environment) as f,
-            ):
+            filters = templates.noting_filters(environment)
+            with _watching(environment, watched, on_read), filters as impure_filters:
                 module = run_it()
         finally:
             self._under_way = None
         watched.is_repeatable &= (
-            not f
+            not impure_filters
             and not before & {*watched.loaded}
             and all(map(_is_plain, _exports(module)))
-            and (not watched.variables or self._is_unchanged(environment))
-            and not (watched.asks_config and self._has_sdb)
+            and all(self._is_unchanged(name, environment) for name in watched.data)
+            and not (watched.asks_config and any(one.has_sdb for one in self._snapshots.values()))
         )
         if watched.is_repeatable:
-            watched.module = copy.deepcopy(module, dict(self._containers))
+            watched.module = self._copy(module, watched)
+            exported = {id(each) for each in _containers(_exports(module))}
+            snapshots = (self._snapshots[name] for name in watched.data)
+            watched.shares_data = any(exported & one.containers.keys() for one in snapshots)
         self._kept[key] = watched
         return module
 
@@ -145,11 +163,13 @@ def _watching(
 
     def watched_call(context: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         name = getattr(function, "name", None)
-        watched.asks_config |= name == "config.get"
+        if name in ("config.get", "config.option"):
+            watched.asks_config = True
+            on_read("opts", environment.globals.get("opts"))
         watched.is_repeatable &= (
             isinstance(function, (jinja2.runtime.Macro, jinja2.runtime.LoopContext))
             or isinstance(getattr(function, "__self__", None), _OWNERS)
-            or any(function is environment.globals.get(each) for each in _SAME_EVERYWHERE)
+            or any(function is environment.globals.get(each) for each in _CONSTRUCTORS)
             or name in _FUNCTIONS
         )
         return call(context, function, *args, **kwargs)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from saltern.common.options import option
-from saltern.compat.runs import file_client, jinja, loaders
+from saltern.compat.runs import file_client, jinja, keys, loaders
 from saltern.runs import templates
 from saltern.runs.run import Run
 
@@ -33,6 +33,8 @@ def _install() -> None:
         loaders.install(is_wanted)
     if not file_client.requests_pass_one_method.failure:
         file_client.install(new_run)
+    if not keys.is_read_in_one_place.failure:
+        keys.install()
     if not jinja.renders_in_a_sandbox.failure:
         jinja.install(_compile, _load_yaml, _import)
 

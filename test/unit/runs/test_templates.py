@@ -44,7 +44,6 @@ FILTER_BY = "{% set value = salt['grains.filter_by']({'Debian': defaults}, merge
         (LOAD + FILTER_BY, "{% do value.ports.append(443) %}", 1),
         ("{% set value = {'same': pillar.list} %}", "{% do value.same.append(1) %}", 3),
         ("{% set value = pillar.own.n %}", "{% do pillar.own.update(n=pillar.own.n + 1) %}", 3),
-        ("{% set value = salt['grains.get']('x') %}", "{% do grains.update(x=sls) %}", 3),
         ("{% do pillar.list.append(1) %}{% set value = 1 %}", "", 3),
         ("{% set value = sls %}", "", 3),
         ("{% set value = salt['test.echo']('asked') %}", "", 3),
@@ -66,6 +65,24 @@ def test_an_import_runs_once_only_where_nothing_can_tell(
     off = {"saltern.accelerate": False}
     assert ours == store.apply("a,b,c", pillar={"own": {"n": 1}, "list": []}, **off)
     assert len(runs_of_map) == times + 3
+
+
+@pytest.mark.parametrize(
+    "map_jinja, after",
+    [
+        ("{% set value = salt['grains.get']('x') %}", "{% do grains.update(x=sls) %}"),
+        ("{% set value = salt['pillar.get']('x') %}", "{% do pillar.update(x=sls) %}"),
+        ("{% set value = grains.roles %}", "{% do value.append(sls) %}"),
+    ],
+)
+def test_a_change_to_grains_or_pillar_goes_as_far_as_on_this_salt(store, map_jinja, after):
+    """Whether templates share them depends on the release."""
+    deploy(store, map_jinja, after)
+    ours, salts = (
+        store.apply("a,b,c", grains={"roles": []}, pillar={"own": {}}, **{"saltern.accelerate": on})
+        for on in (True, False)
+    )
+    assert ours == salts
 
 
 @pytest.mark.parametrize("value, times", [("plain", 1), ("sdb://variables/HOME", 3)])

@@ -10,6 +10,7 @@ import jinja2.sandbox
 import salt.utils.jinja
 import salt.utils.templates
 
+from saltern.common.options import unwrap
 from saltern.compat.probes import mentions, probe
 from saltern.compat.wrapping import wrap
 
@@ -60,6 +61,14 @@ def install(
     wrap(jinja2.sandbox.SandboxedEnvironment, "compile", compile)
     wrap(salt.utils.jinja.SerializerExtension, "load_yaml", load)
     wrap(jinja2.Template, "_get_default_module", module)
+
+
+def modules_data(functions: Any) -> list[Any]:
+    """The grains and pillar that a template's `salt` functions see. If unknown, never the same."""
+    pack = getattr(getattr(functions, "wrapped", None), "pack", None)
+    if not isinstance(pack, dict):
+        return [{"unknown": object()}]
+    return [unwrap(pack.get(name)) or {} for name in ("__grains__", "__pillar__")]
 
 
 def _options(environment: Any) -> Any:
