@@ -19,23 +19,27 @@ import salt.utils.data
 
 from saltern.common import config_files, disk
 from saltern.common.options import option
-from saltern.deploy import code, exposure, webhook
+from saltern.deploy import code, webhook
 from saltern.deploy import refresh as deploy
 from saltern.deploy import status as health
+from saltern.deploy.checks import exposure
 from saltern.deploy.ledger import Ledger
 from saltern.deploy.site import BASE, Site
+
+# How often a running master looks for damage to its store.
+WATCH_SECONDS = 10
 
 
 def refresh(opts: Mapping[str, Any], *, force: bool = False, test: bool = False) -> dict[str, Any]:
     """Make the environments follow the remote. Return what happened, leaving out what did not."""
     hooks = deploy.Hooks(
-        gate=functools.partial(_gate, opts) if option(opts, "gate", True) and not force else None,
+        gate=functools.partial(_gate, opts) if option(opts, "gate", True) else None,
         minions_digest=functools.cache(lambda: _minions_digest(opts)),
         states_feed_pillar=functools.cache(lambda: bool(_exposed(opts))),
         after_switch=lambda: _write_nodegroups(opts),
         commits_in_runs=lambda: _commits_in_runs(opts),
     )
-    report = deploy.refresh(opts, hooks, test=test)
+    report = deploy.refresh(opts, hooks, force=force, test=test)
     facts = {key: value for key, value in dataclasses.asdict(report).items() if value}
     # A broken side branch is its author's problem; it does not fail everyone's refresh.
     return {"result": not report.error and BASE not in report.refused, "changes": {}, **facts}
@@ -62,6 +66,12 @@ def status(opts: Mapping[str, Any]) -> dict[str, Any]:
         from saltern.compat import probes
 
         problems += probes.failures()
+    with _telling(problems.append, "the pinned minions cannot be found"):
+        from saltern.compat import minions
+
+        grains = minions.grains_reader(opts)
+        pins = {each: (grains(each) or {}).get("pillarenv") for each in minions.accepted(opts)}
+        problems += health.stranded(opts, site, pins)
     with _telling(problems.append, "the identities cannot be counted"):
         from saltern.identities.master.keys import Keys
 
@@ -77,10 +87,12 @@ def status(opts: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def attend(opts: Mapping[str, Any]) -> None:
-    """For as long as the master runs: say which code it runs, and refresh on each webhook call."""
+    """For as long as the master runs: say which code it runs; refresh on a webhook or on damage."""
     site, pushed = Site.of(opts), threading.Event()
-    with code.marked_running(site, opts):
-        with _telling(logging.getLogger(__name__).error, "identities cannot be revoked"):
+    log = logging.getLogger(__name__).error
+    with contextlib.ExitStack() as marks:
+        marks.enter_context(code.marked_running(site, opts))
+        with _telling(log, "identities cannot be revoked"):
             from saltern.identities.master.keys import Keys
 
             # With the last trusted parent goes the engine that would revoke its identities.
@@ -88,11 +100,17 @@ def attend(opts: Mapping[str, Any]) -> None:
         if config := option(opts, "webhook"):
             webhook.listen(config, pushed.set)
         # The refresh that asked for this restart left the minions' pillar to be refreshed after it.
+        # The first refresh of a new machine leaves it so too, and has made no spare of the code.
         if Ledger.load(site).stale_pillar:
             threading.Timer(deploy.RECONNECT_SECONDS, pushed.set).start()
-        while pushed.wait():
-            pushed.clear()
-            refresh(opts)
+        while True:
+            pushed.wait(WATCH_SECONDS)
+            if is_lost := not (site.store / "running.lock").exists():
+                # Nobody knows what the workers have loaded since, so the refresh will restart them.
+                marks.enter_context(code.marked_running(site, {"module_dirs": []}))
+            if pushed.is_set() or is_lost or health.damage(site):
+                pushed.clear()
+                refresh(opts)
 
 
 @contextlib.contextmanager

@@ -21,6 +21,7 @@ default:
       url: null
       base_branch: null
       branches: ['*']
+      tags: null
       ssh_key: null
       known_hosts: null
       user: null
@@ -32,6 +33,7 @@ default:
     config:
       ext_pillar:
         - tower: /srv/salt/envs/__env__/pillar/tower.sls
+      pillarenv_from_saltenv: true
       saltern.references: true
       schedule:
         saltern_refresh: {function: saltern.refresh, seconds: 60}

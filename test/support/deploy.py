@@ -3,13 +3,16 @@
 import getpass
 import json
 import shutil
+import sys
 
 import pytest
 import salt.client
 import salt.config
+import salt.pillar
 import salt.utils.args
 
 from saltern import master
+from saltern.deploy import code
 from saltern.deploy.site import Site
 from saltern.sandbox import folder, supervisor
 from support import eventually
@@ -46,7 +49,26 @@ class Deployment:
     def configure(self, **options):
         self.config |= options
         (self.root / "master").write_text(json.dumps(self.config))
+        # Salt puts the deployed code first on the path, where later tests would import from.
+        path = sys.path[:]
         self.opts = salt.config.master_config(str(self.root / "master"))
+        sys.path[:] = path
+
+    def as_bootstrapped(self, sources=None):
+        """Load the deployed code, and have the roots and the guard that `salt.master` sets."""
+        tower = [{"tower": f"{self.envs}/__env__/pillar/tower.sls"}]
+        self.configure(
+            file_roots=self.config["file_roots"] | {"__env__": [f"{self.envs}/__env__/.states"]},
+            pillarenv_from_saltenv=True,
+            include=f"{self.site.config}/*.conf",
+            pillar_roots=self.config["pillar_roots"]
+            | {"__env__": [f"{self.envs}/__env__/.pillar"]},
+            ext_pillar=[*(tower if sources is None else sources), {"saltern_guard": {}}],
+        )
+
+    def pillar(self, minion, env=None, saltenv=None):
+        compiler = salt.pillar.Pillar(self.opts, {"id": minion}, minion, saltenv, pillarenv=env)
+        return dict(compiler.compile_pillar())
 
     def refresh(self, **flags):
         return master.refresh(self.opts, **flags)
@@ -88,9 +110,9 @@ class SharedSandbox(Sandbox):
         """Leave only main, as it first was but for these files, with its settings in force."""
         if not files and git(self.root / "origin.git", "rev-list", "--all") == self.first:
             return
-        for branch in git(self.root / "origin.git", "branch", "--format=%(refname:short)").split():
-            if branch != "main":
-                self.author.delete(branch)
+        for ref in git(self.root / "origin.git", "for-each-ref", "--format=%(refname)").split():
+            if ref != "refs/heads/main":
+                git(self.author.folder, "push", "-q", "origin", f":{ref}")
         before = self.settings()
         # Added modules stay, since the settings in force may name them.
         added = git(
@@ -125,4 +147,8 @@ def deployment(deployed_once, tmp_path):
     """A site on which base is deployed."""
     for name in ("origin.git", "envs"):
         shutil.copytree(deployed_once / name, tmp_path / name, symlinks=True)
-    return Deployment(tmp_path)
+    deployment = Deployment(tmp_path)
+    code.select(
+        deployment.site, deployment.site.code / code.selected(deployment.site), deployment.opts
+    )
+    return deployment

@@ -37,6 +37,7 @@ def derive(settings: Mapping[str, Any], opts: Mapping[str, Any]) -> dict[str, An
     config = {"user": user, "saltern.master_minion": opts["id"], **config}
     config["schedule"] = {name: job for name, job in (config.get("schedule") or {}).items() if job}
     config["engines"] = [*(config.get("engines") or []), {"saltern_master": {}}]
+    config["ext_pillar"] = [*(config.get("ext_pillar") or []), {"saltern_guard": {}}]
     trusted = trust.master_options(master["identity_parents"])
     salt.utils.dictupdate.update(config, trusted, merge_lists=True)
     files = _secret_files(master, config_dir / "saltern")
@@ -48,7 +49,7 @@ def derive(settings: Mapping[str, Any], opts: Mapping[str, Any]) -> dict[str, An
         webhook = {key: value for key, value in master["webhook"].items() if key != "secret"}
         ours["webhook"] = {**webhook, "secret_file": secret_file}
     roots = {kind: _roots(site, kind, config.pop(kind, None) or {}) for kind in ROOTS}
-    config |= {f"saltern.{key}": value for key, value in ours.items() if value}
+    config |= {f"saltern.{key}": value for key, value in ours.items() if value or value == []}
     return {
         **{key: master[key] for key in ("service", "envs")},
         "user": config["user"],
@@ -94,6 +95,7 @@ def _remote(
         "base_branch": base_branch,
         # An empty list would be dropped as unset, and allow every branch.
         "branches": repo["branches"] or [BASE],
+        "tags": repo["tags"],
         "token_user": repo["user"],
         "ca_file": repo["ca_file"],
     }
@@ -112,11 +114,15 @@ def _roots(site: Site, kind: str, more: Any) -> dict[str, list[str]]:
     if not isinstance(more, Mapping) or not all(isinstance(v, list) for v in more.values()):
         raise SalternError(f"salt:master:config:{kind} must map environments to lists of folders")
     link = next(link for link, folder in ROOT_LINKS.items() if folder == ROOTS[kind])
-    roots = {
+    own = {
         BASE: [str(site.envs / BASE / ROOTS[kind])],
         PLACEHOLDER: [str(site.envs / PLACEHOLDER / link)],
     }
-    return {env: [*roots.get(env, []), *more.get(env, [])] for env in {**roots, **more}}
+    roots = {env: [*own.get(env, []), *more.get(env, [])] for env in {**own, **more}}
+    # A branch is to run as it will once it is merged, so it has base's formulas too.
+    in_base, in_branch = f"{site.envs / BASE}/", f"{site.envs / PLACEHOLDER}/"
+    inherited = [str(root).replace(in_base, in_branch) for root in more.get(BASE, [])]
+    return roots | {PLACEHOLDER: list(dict.fromkeys(roots[PLACEHOLDER] + inherited))}
 
 
 def _own_minion(config: Mapping[str, Any]) -> dict[str, Any]:

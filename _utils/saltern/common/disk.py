@@ -29,7 +29,7 @@ def write_atomically(path: Path, text: str, mode: int = 0o600) -> None:
 def write_if_changed(path: Path, text: str, mode: int = 0o600) -> bool:
     """Write atomically unless the file already holds the text. Return whether it wrote."""
     with contextlib.suppress(FileNotFoundError):
-        if path.read_text(encoding="utf-8") == text:
+        if path.read_bytes() == text.encode():
             return False
     write_atomically(path, text, mode)
     return True

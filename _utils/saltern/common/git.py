@@ -1,13 +1,16 @@
 """Mirrors of remote repositories, and checkouts that never change once they are visible."""
 
 import contextlib
+import functools
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +19,8 @@ from urllib.parse import unquote
 from saltern.errors import SalternError
 
 TIMEOUT = 300
+# A few kilobytes of nested trees can list billions of files.
+MAX_OUTPUT_BYTES = 128 * 2**20
 LINK, SUBMODULE = "120000", "160000"
 HEADS, TAGS = "refs/heads/", "refs/tags/"
 
@@ -27,11 +32,18 @@ _CREDENTIAL_HELPER = (
     '!f() { printf "username=%s\\npassword=%s\\n" "$SALTERN_USER" "$SALTERN_PASSWORD"; }; f'
 )
 _FETCH = ("-c", "gc.autoDetach=false", "fetch", "-q", "--prune", "--no-tags", "--update-shallow")
+# Where git-lfs is installed it would wait for a server. Its pointers are written as they are.
+_NO_LFS = ("-c", "filter.lfs.process=", "-c", "filter.lfs.smudge=", "-c", "filter.lfs.required=0")
+_PATHS_AT_ONCE = 400
 _ASK_PASSPHRASE = '#!/bin/sh\nprintf "%s\\n" "$SALTERN_PASSPHRASE"\n'
 
 
 class GitError(SalternError):
     """A git command failed."""
+
+
+class PastLimitError(GitError):
+    """A git command was stopped, because it took too long or said too much."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +72,14 @@ class Entry(NamedTuple):
     blob: str
 
 
+class Listing(NamedTuple):
+    """What a remote has. `tagged` gives the commit behind each annotated tag's own object."""
+
+    default: str | None
+    refs: dict[str, str]
+    tagged: dict[str, str]
+
+
 def run(*args: str | Path, env: Mapping[str, str] | None = None, timeout: float = TIMEOUT) -> str:
     """Run git without a terminal, and return its output."""
     inherited = {key: value for key, value in os.environ.items() if not _INHERITED.fullmatch(key)}
@@ -76,15 +96,41 @@ def run(*args: str | Path, env: Mapping[str, str] | None = None, timeout: float 
     except FileNotFoundError:
         raise GitError("git is not installed") from None
     with process:
-        try:
-            output, complaint = process.communicate(timeout=timeout)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
-            raise GitError(f"git gave no answer in {timeout:g} s") from None
+        output, complaint = _outputs(process, timeout)
     if process.returncode:
         text = " ".join(complaint.decode(errors="replace").split())
         raise GitError(_LOGIN_IN_URL.sub("", text)[:1000] or f"git exited {process.returncode}")
     return os.fsdecode(output)
+
+
+def _outputs(process: "subprocess.Popen[bytes]", timeout: float) -> tuple[bytes, bytes]:
+    end = time.monotonic() + timeout
+    while True:
+        try:
+            return process.communicate(timeout=min(1, timeout))
+        except subprocess.TimeoutExpired as so_far:
+            is_late = time.monotonic() >= end
+            if is_late or len(so_far.output or b"") > MAX_OUTPUT_BYTES:
+                os.killpg(process.pid, signal.SIGKILL)
+                late, large = f"no answer in {timeout:g} s", f"over {MAX_OUTPUT_BYTES >> 20} MiB"
+                raise PastLimitError(f"git gave {late if is_late else large}") from None
+
+
+def ask(remote: Remote, *kinds: str, timeout: float = TIMEOUT) -> Listing:
+    """The remote's default branch, and its refs below these prefixes."""
+    patterns = [f"{kind}*" for kind in kinds]
+    text = _reach(remote, ["ls-remote", "--symref"], ["HEAD", *patterns], timeout)
+    default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", text, re.MULTILINE)
+    lines = {ref: sha for ref, sha in _refs(text).items() if ref.startswith(kinds)}
+    refs = {ref: sha for ref, sha in lines.items() if not ref.endswith("^{}")}
+    tagged = {sha: lines[f"{ref}^{{}}"] for ref, sha in refs.items() if f"{ref}^{{}}" in lines}
+    return Listing(default[1] if default else None, refs, tagged)
+
+
+def init_bare(git_dir: Path, like: str) -> None:
+    """Make a repository that names its objects as `like` is named: by SHA-1 or by SHA-256."""
+    names = ["--object-format=sha256"] if len(like) == 64 else []
+    run("init", "--quiet", "--bare", "--template=", *names, git_dir)
 
 
 @contextlib.contextmanager
@@ -131,14 +177,23 @@ class Repository:
         return {path: Entry(mode, blob) for mode, blob, path in lines}
 
     @contextlib.contextmanager
-    def staged(self, commit: str, destination: Path) -> Iterator[Path]:
-        """Yield the commit's files in a hidden folder; move it into place if the block succeeds."""
+    def staged(
+        self, commit: str, destination: Path, fill: Callable[[Path], list[str]] | None = None
+    ) -> Iterator[Path]:
+        """Yield the commit's files in a hidden folder; move it into place if the block succeeds.
+
+        `fill` may put some of the files there first. It returns the paths of the others.
+        """
         destination.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".staged-") as scratch:
             tree = Path(scratch, "tree")
             tree.mkdir()
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            self.git("--work-tree", tree, "read-tree", "--reset", "-u", commit, env=index)
+            git = functools.partial(self.git, *_NO_LFS, "--work-tree", tree, env=index)
+            git("read-tree", *([] if fill else ["--reset", "-u"]), commit)
+            paths = fill(tree) if fill else []
+            for start in range(0, len(paths), _PATHS_AT_ONCE):
+                git("checkout-index", "--", *paths[start : start + _PATHS_AT_ONCE])
             yield tree
             tree.rename(destination)
 
@@ -154,31 +209,68 @@ class Repository:
 
         When nothing is new, this costs one round trip and writes nothing.
         """
+        kinds = (HEADS, TAGS) if tags else (HEADS,)
+        listing = ask(remote, *kinds, timeout=timeout)
+        self.follow(remote, listing, *kinds, timeout=timeout)
+        return listing.default
+
+    def follow(
+        self, remote: Remote, listing: Listing, *refs: str, timeout: float = TIMEOUT
+    ) -> dict[str, str]:
+        """Bring these refs, or prefixes of refs, up to date. Return what they point at now."""
+        try:
+            return self._follow(remote, listing, refs, timeout)
+        except GitError as error:
+            if isinstance(error, PastLimitError) or not self.discard_if_damaged():
+                raise
+        return self._follow(remote, listing, refs, timeout)
+
+    def discard_if_damaged(self) -> bool:
+        """Remove this mirror if git finds fault with it. Return whether it did."""
+        try:
+            self.git("fsck", "--no-dangling", "--no-progress")
+        except GitError as error:
+            if not isinstance(error, PastLimitError):
+                shutil.rmtree(self.git_dir, ignore_errors=True)
+                return True
+        return False
+
+    def _follow(
+        self, remote: Remote, listing: Listing, refs: tuple[str, ...], timeout: float
+    ) -> dict[str, str]:
+        prefixes = tuple(ref for ref in refs if ref.endswith("/"))
+        there = {r: sha for r, sha in listing.refs.items() if r in refs or r.startswith(prefixes)}
+        sample = next(iter(listing.refs.values()), "")
         # `git init` makes this folder last, and completes what a killed one began.
         if not (self.git_dir / "objects" / "info").exists():
-            run("init", "--quiet", "--bare", "--template=", self.git_dir)
-        kinds = (HEADS, TAGS) if tags else (HEADS,)
-        try:
-            with _login(remote) as (url, flags, env):
-                git = ["--git-dir", str(self.git_dir), *flags]
-                ask = ["ls-remote", "--symref", "--", url, "HEAD", *(f"{kind}*" for kind in kinds)]
-                listing = run(*git, *ask, env=env, timeout=timeout)
-                there = {ref: sha for ref, sha in _refs(listing).items() if ref.startswith(kinds)}
-                if there != self.refs(*kinds):
-                    # A killed fetch leaves lock files that would stop every later one.
-                    for lock in self.git_dir.rglob("*.lock"):
-                        lock.unlink(missing_ok=True)
-                    specs = [f"+{kind}*:{kind}*" for kind in kinds]
-                    run(*git, *_FETCH, "--", url, *specs, env=env, timeout=timeout)
-        except GitError as error:
-            raise GitError(f"cannot fetch {remote}: {error}") from None
-        default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)
-        return default[1] if default else None
+            init_bare(self.git_dir, sample)
+        if there == self.refs(*refs):
+            return there
+        if sample and ("sha256" in self.git("rev-parse", "--show-object-format")) != (
+            len(sample) == 64
+        ):
+            shutil.rmtree(self.git_dir)
+            init_bare(self.git_dir, sample)
+        # A killed fetch leaves lock files that would stop every later one.
+        for lock in self.git_dir.rglob("*.lock"):
+            lock.unlink(missing_ok=True)
+        patterns = [f"{ref}*" if ref in prefixes else ref for ref in refs]
+        specs = [f"+{pattern}:{pattern}" for pattern in patterns]
+        _reach(remote, ["--git-dir", str(self.git_dir), *_FETCH], specs, timeout)
+        return self.refs(*refs)
+
+
+def _reach(remote: Remote, command: list[str], refs: list[str], timeout: float) -> str:
+    try:
+        with _login(remote) as (url, flags, env):
+            return run(*flags, *command, "--", url, *refs, env=env, timeout=timeout)
+    except GitError as error:
+        raise type(error)(f"cannot fetch {remote}: {error}") from None
 
 
 def _refs(listing: str) -> dict[str, str]:
     pairs = (line.split("\t") for line in listing.split("\n") if "\t" in line)
-    return {ref: sha for sha, ref in pairs if not sha.startswith("ref:") and ref[-3:] != "^{}"}
+    return {ref: sha for sha, ref in pairs if not sha.startswith("ref:")}
 
 
 @contextlib.contextmanager

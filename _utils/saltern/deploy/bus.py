@@ -4,7 +4,7 @@ import contextlib
 import re
 import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import salt.client
@@ -37,6 +37,13 @@ def clear_file_lists(opts: Mapping[str, Any]) -> None:
         from saltern.compat import file_lists
 
         file_lists.clear(opts)
+
+
+def clear_pillar_cache(opts: Mapping[str, Any], envs: Collection[str]) -> None:
+    if envs and opts.get("pillar_cache"):
+        from saltern.compat import pillar_cache
+
+        pillar_cache.clear(opts, envs)
 
 
 def fire(opts: Mapping[str, Any], events: list[tuple[str, dict[str, Any]]]) -> None:

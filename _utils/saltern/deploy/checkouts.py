@@ -1,20 +1,26 @@
 """Validated checkouts, the links that make them environments, and their removal."""
 
 import contextlib
+import functools
 import itertools
+import os
 import shutil
 import time
+import uuid
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from saltern.common import disk, git
-from saltern.deploy import validate
+from saltern.deploy.checks import validate
+from saltern.deploy.repair import seals
 from saltern.deploy.site import ROOT_LINKS, Site
 from saltern.errors import SalternError
 
 # A compile that began on a checkout may still be reading it after the switch.
 GRACE_SECONDS = 300
 PROBLEMS_SHOWN = 10
+
+Files = Mapping[str, git.Entry]
 
 
 class RefusedError(SalternError):
@@ -25,17 +31,60 @@ class RefusedError(SalternError):
         self.problems = problems
 
 
-def prepare(
-    repository: git.Repository, commit: str, destination: Path, proven: Mapping[str, git.Entry]
-) -> Path:
+class Checkouts:
+    """The site's checkouts during one refresh. Those that have a file in common share it."""
+
+    def __init__(self, site: Site) -> None:
+        self.site, self._files = site, functools.lru_cache(maxsize=4)(site.mirror.files)
+        self._whole: set[str] = set()
+        self._offered: set[str] = set()
+        # By the attributes under which git wrote it: which checkout has each version of a file.
+        self._holders: dict[object, dict[tuple[str, git.Entry], Path]] = {}
+
+    def files(self, commit: str | None) -> Files:
+        """Nothing, if the mirror has dropped the commit since a force-push."""
+        with contextlib.suppress(git.GitError):
+            return self._files(commit) if commit else {}
+        return {}
+
+    def is_whole(self, commit: str) -> bool:
+        folder = self.site.checkouts / commit
+        if commit not in self._whole and seals.is_sealed(folder) and not seals.damage(folder):
+            self._whole.add(commit)
+        return commit in self._whole
+
+    def provide(self, commit: str, *served: str | None) -> Path:
+        """The commit's checkout, made or made again if need be. The `served` commits are fit."""
+        folder = self.site.checkouts / commit
+        if not self.is_whole(commit):
+            files = self._files(commit)
+            for other in filter(None, served):
+                self._offer(other)
+            holders = self._holders.get(_attributes(files), {})
+            twins = {file[0]: holders[file] for file in files.items() if file in holders}
+            proven = self.files(next(filter(None, served), None))
+            _write(self.site.mirror, commit, folder, files, proven, twins)
+            self._offer(commit)
+        return folder
+
+    def reject(self, commit: str) -> None:
+        self._whole.discard(commit)
+        remove(self.site.checkouts / commit)
+
+    def _offer(self, commit: str) -> None:
+        if commit not in self._offered and self.is_whole(commit):
+            files, folder = self.files(commit), self.site.checkouts / commit
+            holders = self._holders.setdefault(_attributes(files), {})
+            for file in files.items():
+                if file[1].mode not in (git.LINK, git.SUBMODULE):
+                    holders.setdefault(file, folder)
+            self._offered.add(commit)
+
+
+def prepare(repository: git.Repository, commit: str, destination: Path, proven: Files) -> Path:
     """Check the commit out if it is fit to serve. An unfit one leaves nothing on disk."""
     if not destination.exists():
-        files = repository.files(commit)
-        _refuse_any(validate.tree_problems(files))
-        with repository.staged(commit, destination) as tree:
-            for link, folder in ROOT_LINKS.items():
-                (tree / link).symlink_to(folder)
-            _refuse_any(validate.file_problems(tree, files, proven))
+        _write(repository, commit, destination, repository.files(commit), proven, {})
     return destination
 
 
@@ -71,9 +120,52 @@ def sweep(
     return waiting
 
 
+def set_aside(path: Path) -> Path:
+    """Free the name in one step, so that a kill cannot leave half a folder under it."""
+    aside = path.with_name(f".removed-{uuid.uuid4().hex}")
+    with contextlib.suppress(FileNotFoundError):
+        path.rename(aside)
+    return aside
+
+
 def remove(path: Path) -> None:
-    """Rename first, so that a kill cannot leave half a checkout under a commit's name."""
-    shutil.rmtree(path.rename(path.with_name(f".removed-{path.name}")), ignore_errors=True)
+    shutil.rmtree(set_aside(path), ignore_errors=True)
+
+
+def _write(
+    repository: git.Repository,
+    commit: str,
+    destination: Path,
+    files: Files,
+    proven: Files,
+    twins: Mapping[str, Path],
+) -> None:
+    """`twins` names, for some paths, a checkout that has the same file there."""
+
+    def share(tree: Path) -> list[str]:
+        for folder in {os.path.dirname(path) for path in twins}:
+            (tree / folder).mkdir(parents=True, exist_ok=True)
+        return [path for path in files if not (path in twins and _link(twins[path], tree, path))]
+
+    _refuse_any(validate.tree_problems(files))
+    with repository.staged(commit, destination, share if twins else None) as tree:
+        for link, folder in ROOT_LINKS.items():
+            (tree / link).symlink_to(folder)
+        _refuse_any(validate.file_problems(tree, files, proven))
+        seals.seal(tree)
+        set_aside(destination)
+
+
+def _link(source: Path, tree: Path, path: str) -> bool:
+    with contextlib.suppress(OSError):
+        os.link(f"{source}/{path}", f"{tree}/{path}")
+        return True
+    return False
+
+
+def _attributes(files: Files) -> object:
+    """They decide on line ends, so one blob may be written in several ways."""
+    return frozenset(file for file in files.items() if file[0].endswith(".gitattributes"))
 
 
 def _refuse_any(problems: Iterable[str]) -> None:

@@ -20,10 +20,13 @@ import salt.loader
 import salt.utils.verify
 
 from saltern.common import disk, isolated
+from saltern.deploy import checkouts
+from saltern.deploy.repair import seals
 from saltern.deploy.site import Site
 from saltern.errors import SalternError
 
 FORMAT = 1
+LOAD_SECONDS = 300
 
 
 class Running(NamedTuple):
@@ -36,33 +39,50 @@ class Running(NamedTuple):
 def copy(site: Site, checkout: Path) -> Path:
     """Copy the checkout's loader folders into the store, unless the same content is there."""
     states = checkout / "states"
-    files = sorted(
-        Path(folder, name).relative_to(states)
-        for top in states.glob("_*")
-        for folder, _, names in os.walk(top, followlinks=True)
-        for name in names
-        if Path(folder, name).is_file() and not folder.endswith("__pycache__")
-    )
-    digest = hashlib.sha256()
-    for file in files:
-        digest.update(bytes(file) + b"\0" + hashlib.sha256((states / file).read_bytes()).digest())
-    destination = site.code / digest.hexdigest()[:16]
-    if not destination.exists():
+    name, files = _contents(states)
+    destination = site.code / name
+    if damage(destination):
         site.code.mkdir(exist_ok=True)
         draft = Path(tempfile.mkdtemp(dir=site.code, prefix=".staged-"))
         draft.chmod(0o755)
         for file in files:
             (draft / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(states / file, draft / file)
+        seals.seal(draft)
+        checkouts.set_aside(destination)
         draft.rename(destination)
     return destination
+
+
+def damage(code: Path) -> str | None:
+    """What has happened to a copy. One that an earlier release made gets its seal here."""
+    if code.is_dir() and not seals.is_sealed(code):
+        if _contents(code)[0] != code.name:
+            return f"{code} was changed"
+        seals.seal(code)
+    return seals.damage(code)
+
+
+def _contents(root: Path) -> tuple[str, list[Path]]:
+    """The hash of the loader folders in `root`, and their files."""
+    files = sorted(
+        Path(folder, name).relative_to(root)
+        for top in root.glob("_*")
+        for folder, _, names in os.walk(top, followlinks=True)
+        for name in names
+        if Path(folder, name).is_file() and not folder.endswith("__pycache__")
+    )
+    digest = hashlib.sha256()
+    for file in files:
+        digest.update(bytes(file) + b"\0" + hashlib.sha256((root / file).read_bytes()).digest())
+    return digest.hexdigest()[:16], files
 
 
 def selected(site: Site) -> str | None:
     """The copy that the master will run from its next start."""
     try:
         return Path(json.loads((site.config / "code.conf").read_bytes())["module_dirs"][0]).name
-    except FileNotFoundError:
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
         return None
 
 
@@ -89,7 +109,9 @@ def objection(site: Site, checkout: Path, opts: Mapping[str, Any]) -> str | None
 
 def lost_with(code: Path, conf_file: str) -> list[str]:
     """What would not load if a master with this config ran this copy."""
-    return isolated.call(try_loading, conf_file, str(code), library=code / "_utils")
+    return isolated.call(
+        try_loading, conf_file, str(code), library=code / "_utils", timeout=LOAD_SECONDS
+    )
 
 
 def in_place_of_copy(
@@ -153,4 +175,8 @@ def running(site: Site) -> Running | None:
     if not (site.store / "running.lock").exists():
         return None
     with disk.locked(site.store / "running.lock", wait=False) as free:
-        return None if free else Running(**disk.read_record(site.store / "running.json", FORMAT))
+        try:
+            record = None if free else disk.read_record(site.store / "running.json", FORMAT)
+        except SalternError:
+            record = {}
+    return None if record is None else Running(record.get("code", ""), record.get("since", 0))

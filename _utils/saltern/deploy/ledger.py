@@ -17,10 +17,10 @@ class Ledger:
 
     fetched: float | None = None
     error: str | None = None
-    # By environment.
+    # By environment. A tag stands in `branches` with its `refs/tags/`.
     branches: dict[str, str] = field(default_factory=dict)
     refused: dict[str, dict[str, Any]] = field(default_factory=dict)
-    # By branch.
+    # By branch or tag.
     skipped: dict[str, str] = field(default_factory=dict)
     # Written before a switch, so that a refresh that is killed after it still gets done.
     stale_file_lists: bool = False
@@ -35,7 +35,7 @@ class Ledger:
     def load(cls, site: Site) -> "Ledger":
         try:
             return cls(**disk.read_record(site.store / "ledger.json", FORMAT))
-        except SalternError:
+        except (SalternError, TypeError):
             return cls(stale_file_lists=True, stale_pillar=[BASE])
 
     def save(self, site: Site) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,12 @@ from saltern.common import git
 from saltern.common.options import option
 from saltern.deploy import code
 from saltern.deploy.ledger import Ledger
+from saltern.deploy.repair import seals
 from saltern.deploy.site import BASE, Site
 
 OVERDUE_SECONDS = 3600
 EDITS_SHOWN = 5
+MINIONS_SHOWN = 50
 
 
 def environments(site: Site, ledger: Ledger) -> dict[str, dict[str, Any]]:
@@ -21,8 +24,9 @@ def environments(site: Site, ledger: Ledger) -> dict[str, dict[str, Any]]:
     deployed, result = site.deployed(), {}
     for env in sorted(deployed.keys() | ledger.refused.keys(), key=lambda env: (env != BASE, env)):
         refusal = ledger.refused.get(env)
+        ref = ledger.branches.get(env)
         result[env] = {
-            "branch": ledger.branches.get(env),
+            **({"branch": None, "tag": env} if ref == git.TAGS + env else {"branch": ref}),
             "commit": deployed.get(env),
             "age": age((site.envs / env).lstat().st_mtime) if env in deployed else None,
             "error": refusal and f"refused {refusal['commit'][:12]}: {refusal['reason']}",
@@ -33,6 +37,8 @@ def environments(site: Site, ledger: Ledger) -> dict[str, dict[str, Any]]:
 def problems(opts: Mapping[str, Any], site: Site, ledger: Ledger) -> Iterator[str]:
     if BASE not in site.deployed():
         yield "base is not deployed: run saltern.refresh"
+    if found := damage(site):
+        yield f"the store is damaged: {found}. Run saltern.refresh, which repairs it"
     if ledger.error:
         yield f"the last refresh failed: {ledger.error}"
     elif ledger.fetched and time.time() - ledger.fetched > OVERDUE_SECONDS:
@@ -48,6 +54,32 @@ def problems(opts: Mapping[str, Any], site: Site, ledger: Ledger) -> Iterator[st
         yield "the master runs stale code: it is about to restart; if it does not, restart it"
     if clone := option(opts, "clone"):
         yield from _unserved_edits(Path(clone), site)
+
+
+def damage(site: Site) -> str | None:
+    """What is wrong with base's checkout or with the master's code, on which all else depends."""
+    name = code.selected(site)
+    if not name:
+        return f"{site.config / 'code.conf'} names no code"
+    return seals.recent_damage((site.envs / BASE).resolve()) or seals.recent_damage(
+        site.code / name
+    )
+
+
+def stranded(opts: Mapping[str, Any], site: Site, pins: Mapping[str, Any]) -> Iterator[str]:
+    """`pins` has each minion's `pillarenv` grain."""
+    known, lost = {*site.deployed(), *opts["pillar_roots"]}, defaultdict(list)
+    for minion, env in pins.items():
+        if env and str(env) not in known:
+            lost[str(env)].append(minion)
+    for env, minions in lost.items():
+        names, more = ",".join(minions[:MINIONS_SHOWN]), len(minions[MINIONS_SHOWN:])
+        yield (
+            f"minions are pinned to {env!r}, which is not served: {names!r}"
+            f"{f' and {more} more' if more else ''}. Push it again, or take the pin out of their "
+            f"config and run: salt -L MINIONS state.apply salt.minion "
+            "saltenv=base pillarenv=base"
+        )
 
 
 def age(since: float) -> str:

@@ -32,7 +32,8 @@ def seed_origin(sandbox: Sandbox, checkout: Path) -> None:
         return
     with tempfile.TemporaryDirectory(dir=sandbox.root) as scratch:
         draft = git.Repository(Path(scratch, "origin.git"))
-        git.run("init", "--quiet", "--bare", draft.git_dir)
+        git.init_bare(draft.git_dir, like=git.run("-C", checkout, "rev-parse", "HEAD").strip())
+        (draft.git_dir / "hooks").mkdir()
         draft.git("symbolic-ref", "HEAD", "refs/heads/main")
         draft.git("config", "receive.shallowUpdate", "true")
         draft.git("fetch", "--quiet", "--update-shallow", checkout, "HEAD:refs/heads/main")

@@ -128,6 +128,17 @@ def test_further_roots_come_after_the_branch(opts):
     assert "file_roots" not in result["config"]
 
 
+def test_a_branch_has_the_further_roots_of_base(opts):
+    roots = {"base": ["/srv/formulas", "/srv/salt/envs/base/vendor"], "__env__": ["/srv/formulas"]}
+    inherited = master(opts, config={"file_roots": roots})["roots"]["file_roots"]["__env__"]
+    assert inherited[1:] == ["/srv/formulas", "/srv/salt/envs/__env__/vendor"]
+
+
+@pytest.mark.parametrize("tags", [None, [], ["v*"]])
+def test_the_setting_for_tags_reaches_the_master(opts, tags):
+    assert master(opts, repo={"tags": tags})["config"].get("saltern.tags") == tags
+
+
 @pytest.mark.parametrize(
     ("daemon", "options", "message"),
     [

@@ -4,13 +4,14 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from saltern.common import disk
 from saltern.deploy import bus, checkouts, code
 from saltern.deploy.ledger import Ledger
-from support import REPO
+from support import REPO, write_tree
 from support.repository import git
 
 
@@ -121,7 +122,8 @@ def test_next_refresh_completes_a_killed_one(deployment, step):
     cached.parent.mkdir(parents=True)
     cached.touch()
     script = (
-        "import os, sys; from saltern import master; from saltern.deploy import bus, validate\n"
+        "import os, sys; from saltern import master; from saltern.deploy import bus\n"
+        "from saltern.deploy.checks import validate\n"
         f"{step} = lambda *_: os.kill(os.getpid(), 9)\n"
         "master.refresh_as_master(sys.argv[1], False, False)"
     )
@@ -185,6 +187,38 @@ def test_pillar_is_refreshed_only_where_it_may_have_changed(deployment, monkeypa
     deployment.refresh()
     assert asked == [["base"]]
     assert Ledger.load(deployment.site).stale_pillar == []
+
+
+@pytest.mark.one_salt
+@pytest.mark.parametrize(
+    "reader",
+    [
+        "{% import_yaml '../../states/app.yaml' as app %}app: {{ app | json }}",
+        "app: {{ salt['cp.get_file_str']('salt://app.yaml') | json }}",
+        Path("../../states/app.yaml"),
+    ],
+)
+def test_pillar_that_reads_from_states_is_refreshed_with_them(deployment, monkeypatch, reader):
+    deployment.author.push("main", {"pillar/site/web1.sls": reader, "states/app.yaml": "a: 1"})
+    asked = []
+    monkeypatch.setattr(bus, "refresh_pillar", lambda _, envs: asked.append([*envs]) or set())
+    deployment.refresh()
+    deployment.author.push("main", {"states/app.yaml": "a: 2"})
+    deployment.refresh()
+    assert asked == [["base"], ["base"]]
+
+
+@pytest.mark.one_salt
+@pytest.mark.parametrize("file", ["states/app.yaml", "docs/hosts.yaml"])
+def test_the_gate_sees_any_file_that_pillar_reads(deployment, file):
+    reader = f"app: !include ../../{file}"
+    deployment.author.push("main", {"pillar/site/web1.sls": reader, file: "a: 1"})
+    deployment.refresh()
+    deployment.as_bootstrapped()
+    deployment.configure(**{"saltern.gate": True})
+    write_tree(deployment.root / "etc/salt/pki/master/minions", {"web1": "a key"})
+    deployment.author.push("main", {file: "a: ["})
+    assert f"web1: {file}:1" in deployment.refresh()["refused"]["base"]
 
 
 def test_master_code_comes_from_base_alone(deployment):

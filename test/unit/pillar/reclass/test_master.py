@@ -9,7 +9,7 @@ import salt.loader
 import salt.pillar
 import salt.utils.minions
 
-from saltern.deploy import exposure
+from saltern.deploy.checks import exposure
 from saltern.pillar import reclass
 from saltern.pillar.reclass.master import FAILED
 from support import write_tree

@@ -6,6 +6,11 @@ import jinja2
 import jinja2.sandbox
 import yaml
 
+from saltern.common import isolated
+
+# Of CPU time, and one more for each 50 kB of the file.
+DEADLINE_SECONDS = 10
+
 _EXTENSIONS = ["jinja2.ext.do", "jinja2.ext.loopcontrols", "salt.utils.jinja.SerializerExtension"]
 
 
@@ -13,6 +18,25 @@ def problem(text: str, renderers: list[str]) -> str | None:
     """Return ":line: cause" if no minion could use this top file."""
     if not set(renderers) <= {"jinja", "yaml", "yamlet"}:
         return None
+    seconds = DEADLINE_SECONDS + len(text) // 50_000
+    # Each fork would otherwise import the extensions.
+    _sandbox(jinja2.Undefined)
+    try:
+        return isolated.limited(lambda: _problem_or_excess(text, renderers), seconds)
+    except TimeoutError:
+        return f": it does not render within {seconds:g} seconds"
+
+
+def _problem_or_excess(text: str, renderers: list[str]) -> str | None:
+    try:
+        return _problem(text, renderers)
+    except MemoryError:
+        return f": it does not render within {isolated.MAX_BYTES >> 30} GiB of memory"
+    except RecursionError:
+        return ": it is nested too deeply"
+
+
+def _problem(text: str, renderers: list[str]) -> str | None:
     if renderers and "jinja" not in renderers:
         return _yaml_problem(text, final=True)
     try:
@@ -34,6 +58,8 @@ def _sandbox(undefined: type[jinja2.Undefined]) -> jinja2.Environment:
 def _render(text: str, undefined: type[jinja2.Undefined]) -> str | None:
     try:
         return _sandbox(undefined).from_string(text).render(saltenv="base", env="base")
+    except MemoryError:
+        raise
     except Exception:  # Whatever needs a real minion or Salt's filters proves nothing.
         return None
 

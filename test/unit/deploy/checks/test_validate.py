@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from saltern.deploy import top_files
+from saltern.deploy.checks import top_files
 
 pytestmark = pytest.mark.one_salt
 
@@ -16,6 +16,14 @@ UNFIT = {
     "sibling": ({"states/x": Path("../../../../base")}, f"states/x: {OUT} the repository"),
     "loop": ({"states/a/x": Path("../b"), "states/b/x": Path("../a")}, "leads back to itself"),
     "self": ({"states/x": Path("x")}, "states/x: the link leads back to itself"),
+    "chain": ({f"states/{n}": Path(str(n + 1)) for n in range(1500)}, "more than 40 links"),
+    "doubling": (
+        {"states/d20/x": ""}
+        | {f"states/d{n}/{name}": Path(f"../d{n + 1}") for n in range(20) for name in "ab"},
+        "with such links followed, the commit has more than 200000 files",
+    ),
+    "to_the_root": ({"docs/x": Path("..")}, "docs/x: the link leads back to itself"),
+    "seal": ({".saltern-seal": Path("README.md")}, "the name .saltern-seal is reserved"),
     "reserved": ({"pillar/.states/x": ""}, "pillar/.states/x: the name .states is reserved"),
     "no_states": ({"states": Path(".")}, "states/: the commit has no such folder"),
     "module": ({"_modules/x.py": "x = 1\ndef ("}, "_modules/x.py:2: Python syntax error"),

@@ -1,18 +1,20 @@
 """What makes a commit unfit to serve."""
 
-import graphlib
-import os
+import re
 import warnings
 from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from saltern.common import git
-from saltern.deploy import top_files
+from saltern.deploy.checks import links, top_files
+from saltern.deploy.repair import seals
 from saltern.deploy.site import ROOT_LINKS
 
 TOP_FILES = ("states/top.sls", "pillar/top.sls", "pillar/tower.sls")
 MAX_FILES = 200_000
 MAX_SOURCE_BYTES = 8 * 2**20
+
+_LFS_POINTER = re.compile(rb"version https://git-lfs.*\soid sha256:\w{64}\s+size \d+\s*", re.DOTALL)
 
 
 def tree_problems(files: Mapping[str, git.Entry]) -> Iterator[str]:
@@ -23,10 +25,9 @@ def tree_problems(files: Mapping[str, git.Entry]) -> Iterator[str]:
     if not any(path.startswith("states/") for path in files):
         yield "states/: the commit has no such folder"
     for path, entry in files.items():
-        parts = path.split("/")
-        if reserved := ROOT_LINKS.keys() & parts:
+        if reserved := {*ROOT_LINKS, seals.NAME}.intersection(path.split("/")):
             yield f"{path}: the name {reserved.pop()} is reserved"
-        if entry.mode == git.SUBMODULE and (_is_served(parts) or parts[0] == "pillar"):
+        if entry.mode == git.SUBMODULE and _is_read(path):
             yield f"{path}: submodules are not checked out; use git subtree"
 
 
@@ -34,38 +35,28 @@ def file_problems(
     tree: Path, files: Mapping[str, git.Entry], proven: Mapping[str, git.Entry]
 ) -> Iterator[str]:
     """What shows in the checked-out files. Those that equal a `proven` one are not read again."""
-    links = [path for path, entry in files.items() if entry.mode == git.LINK]
-    if escapes := list(_link_problems(tree.resolve(), links)):
+    linked = [path for path, entry in files.items() if entry.mode == git.LINK]
+    if escapes := list(links.problems(tree, linked, files, MAX_FILES)):
         yield from escapes
         return
     for path, entry in files.items():
         is_new = entry.mode == git.LINK or proven.get(path) != entry
-        if is_new and (problem := _source_problem(tree, path)):
+        if is_new and (problem := _lfs_problem(tree, path) or _source_problem(tree, path)):
             yield f"{path}{problem}"
 
 
-def _is_served(parts: tuple[str, ...] | list[str]) -> bool:
-    """Whether minions may download this: states, and the loader folders linked from there."""
-    return bool(parts) and (parts[0] == "states" or parts[0].startswith("_"))
+def _is_read(path: str) -> bool:
+    """Whether Salt reads this. A picture in the docs may be what it likes."""
+    return links.is_served(path) or path.partition("/")[0] in ("pillar", "reclass")
 
 
-def _link_problems(tree: Path, links: list[str]) -> Iterator[str]:
-    targets = {link: Path(os.path.realpath(tree / link)) for link in links}
-    for link, target in targets.items():
-        if not target.is_relative_to(tree):
-            yield f"{link}: the link leads out of the repository"
-        elif _is_served(PurePath(link).parts) and not _is_served(target.relative_to(tree).parts):
-            yield f"{link}: the link leads out of the served folders (states/ and _*/)"
-    # Salt follows links when it lists files, and would go round a loop.
-    leads_to = {
-        link: [other for other in links if (tree / other).is_relative_to(target)]
-        for link, target in targets.items()
-        if target.is_relative_to(tree) and (target.is_dir() or target.is_symlink())
-    }
-    try:
-        graphlib.TopologicalSorter(leads_to).prepare()
-    except graphlib.CycleError as cycle:
-        yield f"{cycle.args[1][0]}: the link leads back to itself"
+def _lfs_problem(tree: Path, path: str) -> str | None:
+    file = tree / path
+    # Git LFS keeps a pointer below this size.
+    is_small = _is_read(path) and file.is_file() and file.stat().st_size < 1024
+    if is_small and _LFS_POINTER.fullmatch(file.read_bytes()):
+        return ": files in Git LFS are not fetched; commit the file itself, or serve it by HTTP"
+    return None
 
 
 def _source_problem(tree: Path, path: str) -> str | None:

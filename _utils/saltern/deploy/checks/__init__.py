@@ -1,0 +1,1 @@
+"""What a refresh finds out about a commit, and about where pillar lies."""

@@ -1,0 +1,1 @@
+"""Noticing a damaged store, failing closed meanwhile, and staying able to rebuild it."""
