@@ -7,9 +7,13 @@ from typing import Any
 
 # A new minion syncs its grains before `_utils`, so this folder has a link to the library's file.
 try:
-    import _saltern_detection as detection  # type: ignore[import-not-found]
-except ImportError:
-    from saltern.platforms import detection
+    from _saltern_detection import detect  # type: ignore[import-not-found]
+except ImportError:  # salt-ssh ships the link without its target.
+
+    def detect(grains: dict[str, Any], _: Any) -> str | None:
+        kernel = str(grains.get("kernel")).lower()
+        return {"darwin": "macos", "sunos": "solaris", "proxy": None}.get(kernel, kernel)
+
 
 __proxyenabled__ = ["*"]
 
@@ -24,7 +28,8 @@ def platform(grains: dict[str, Any]) -> dict[str, str]:
         salt -G platform:linux test.ping
     """
     _forget_old_code()
-    return {"platform": detection.detect(grains, __opts__)}
+    detected = "platform" not in grains and detect(grains, __opts__)
+    return {"platform": detected} if detected else {}
 
 
 def _forget_old_code() -> None:

@@ -60,7 +60,7 @@ class _Gate:
             logging.getLogger(__name__).warning("%s", problem)
             self.has_warned = True
         text = data.getvalue() if isinstance(data, io.StringIO) else ""
-        header = re.search(r"^[\ufeff \t]*#[# \t]*platforms[ \t]*:([^#\n]*)", text.lower(), re.M)
+        header = re.search(r"^[\ufeff \t{]*#[-# \t]*platforms?[ \t]*:([^#\n]*)", text.lower(), re.M)
         if not header or names.intersection(re.findall(r"[\w.-]+", header[1])):
             return None
         comment = f"SLS {sls!r} declares platforms, but {problem}"
@@ -69,6 +69,7 @@ class _Gate:
 
 
 def _find_library(opts: Any) -> None:
+    opts = opts.get("__master_opts__", opts)  # salt-ssh gives a renderer the target's options.
     # Salt leaves out the folders that did not exist when this process started.
     folders = [*opts["utils_dirs"], os.path.join(opts["extension_modules"], "utils")]
     sys.path.extend(folder for folder in folders if folder not in sys.path)

@@ -24,7 +24,12 @@ def report(minion: Minion, opts: Any, saltenv: str, proxy: Any) -> dict[str, Any
         "sls": _sls(minion, opts, saltenv),
         "modules": _functions(minion, opts, "module", modules),
         "states": _functions(minion, opts, "state", states),
-        "problems": [*sync.warnings(opts), *filter(None, [state_run.failure(), load_hook.failure])],
+        "problems": [
+            *sync.warnings(opts),
+            *filter(None, [state_run.failure(), load_hook.failure]),
+            *minion.grain_clash(),
+            *minion.misspelt_settings(),
+        ],
     }
 
 

@@ -1,18 +1,31 @@
-"""The `# platforms: [...]` line among the leading comments of an SLS."""
+"""The `# platforms: [...]` line at the top of an SLS. A slip in it is never read as nothing."""
 
 from __future__ import annotations
 
 import difflib
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from .rules import is_well_known
+
 MAX_LENGTH = 1000
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_KEYED = re.compile(r"#[#\s]*([A-Za-z]{7,11})\b\s*([:=]?)(.*)", re.S)
-_LIST = re.compile(r"\[([^\[\]#]*)\]\s*(?:#.*)?", re.S)
+# What may come before a header: nothing that makes a state, or that could make it conditional.
+_OPENING = re.compile(
+    r"""[\s\ufeff\u200b]+ | ---(?!\S) | %YAML.* | (?P<comment>\#.*)
+    | (?P<aside>(?s: \{\#.*?\#\} | \"{3}.*?\"{3} | '{3}.*?'{3} ))
+    | (?s: \{%[-+]?\s*(?:import\w*|from|do|set\s[\w\s,.]+=) .*?%\} )""",
+    re.X,
+)
+# Further down, an indented line may be the text of a file, and `#   key:` a line that is disabled.
+_LATER = re.compile(r"^(?:\{#|#+ ?\w).*", re.M)
+_KEYED = re.compile(r"\W*(\w+[ ._-](?=[Pp]latform))?([A-Za-z]{7,11})\b([^\w\[*]*)(.*)")
+_KEY = re.compile(r"#[#\s]*platforms\s*:", re.I)
+_HEADER = re.compile(_KEY.pattern + r"\s*\[([^\[\]#]*)\]\s*(?:#.*)?", re.I)
 _WORD = re.compile(r"[A-Za-z0-9*][A-Za-z0-9_.-]*")
+_WORDS = re.compile(rf"(?:{_WORD.pattern}(?:\s*,\s*{_WORD.pattern})*)?")
 
 
 class Header(NamedTuple):
@@ -35,46 +48,59 @@ def read_header(path: str | Path) -> Header | None:
 
 def parse_header(text: str) -> Header | None:
     """Return the header of an SLS, with its names in lower case, or None if it has none."""
-    header = None
-    for number, match in enumerate(_LINE.finditer(text.removeprefix("\ufeff")), start=1):
-        line = match[0].strip()
-        if not line or line == "---":
+    text, header = re.sub(r"\r\n?", "\n", text), None
+    for start, line, place in _remarks(text):
+        meant = _meant(line[: MAX_LENGTH + 1].strip(), place)
+        if meant is None:
             continue
-        if not line.startswith("#"):
-            break
-        if names := _declared(line, number):
-            if header:
-                raise HeaderError(
-                    number, f"a second platforms header; join it to line {header.line}"
-                )
-            header = Header(names, number)
+        number = text.count("\n", 0, start) + 1
+        if header:
+            raise HeaderError(number, f"a second platforms header; join it to line {header.line}")
+        if place != "comment":
+            remedy = f"Make '# platforms: [{meant}]' a line of its own at the top of the file."
+            raise HeaderError(number, f"a platforms header has no effect here. {remedy}")
+        header = Header(_names(line.strip(), number, meant), number)
     return header
 
 
-def _declared(comment: str, number: int) -> tuple[str, ...]:
-    """The names in one comment line: none if it is about something else."""
-    keyed = _KEYED.match(comment[: MAX_LENGTH + 1])
-    if not keyed:
-        return ()
-    key, separator, value = keyed[1].lower(), keyed[2], keyed[3].strip()
-    exact = key == "platforms" and separator == ":"
-    if not exact and not _is_near_miss(key, separator, value):
-        return ()
+def _remarks(text: str) -> Iterator[tuple[int, str, str]]:
+    """Each line that could be meant as a header, with its offset and its kind of place."""
+    position = 0
+    while piece := _OPENING.match(text, position):
+        if piece.lastgroup:
+            for line in re.finditer(".+", piece[0]):
+                yield position + line.start(), line[0], piece.lastgroup
+        position = piece.end()
+    for line in _LATER.finditer(text, position):
+        yield line.start(), line[0], "later"
+
+
+def _meant(line: str, place: str) -> str | None:
+    """The names that a line tries to declare, or None if it is about something else."""
+    keyed = _KEYED.match(line)
+    if not keyed or not difflib.get_close_matches(keyed[2].lower(), ["platforms"], cutoff=0.8):
+        return None
+    prefix, separator, value = keyed[1], keyed[3], keyed[4].partition("#")[0].strip().lower()
+    words = [word for word in _WORD.findall(value.rstrip(".")) if word not in ("and", "or", "only")]
+    is_list, are_known = value.startswith("["), bool(words) and all(map(is_well_known, words))
+    if prefix:  # Formulas document themselves with "Supported platforms: Debian, RedHat".
+        is_meant = is_list and are_known
+    elif place == "comment":
+        is_plain_list = {*":="} & {*separator} and _WORDS.fullmatch(value)
+        is_meant = bool(is_list or are_known or is_plain_list or _KEY.match(line))
+    else:
+        is_meant = is_list or (are_known and line.startswith(("#", "{#")))
+    return (", ".join(words) or "any") if is_meant else None
+
+
+def _names(comment: str, number: int, meant: str) -> tuple[str, ...]:
     if len(comment) > MAX_LENGTH:
         raise HeaderError(number, f"the platforms header is longer than {MAX_LENGTH} characters")
-    listed = _LIST.fullmatch(value)
-    if exact and listed:
+    if listed := _HEADER.fullmatch(comment):
         names = [_unquote(item.strip()) for item in listed[1].strip().removesuffix(",").split(",")]
         if all(_WORD.fullmatch(name) for name in names):
             return tuple(dict.fromkeys(name.lower() for name in names))
-    words = ", ".join(_WORD.findall(value.partition("#")[0])).lower() or "any"
-    raise HeaderError(number, f"malformed platforms header. Did you mean '# platforms: [{words}]'?")
-
-
-def _is_near_miss(key: str, separator: str, value: str) -> bool:
-    """Tell `# platform: linux` and `# platfroms: [linux]` from prose about platforms."""
-    looks_declared = value.startswith("[") or (separator and _WORD.fullmatch(value))
-    return bool(looks_declared and difflib.get_close_matches(key, ["platforms"], cutoff=0.8))
+    raise HeaderError(number, f"malformed platforms header. Did you mean '# platforms: [{meant}]'?")
 
 
 def _unquote(item: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import fnmatch
 import inspect
 import os
@@ -32,6 +33,17 @@ _PROXIES = {
 BUILT_IN = frozenset(
     {"any", "unix", "vsphere", "windows"} | _UNIX | _VSPHERE | _LINUX_FAMILIES | _PROXIES
 )
+# The providers' names. Unlike the built-in ones, a site may define these for itself.
+PROVIDED = frozenset(
+    {
+        *("devices", "aws", "aws_region", "aws_instance", "gcp", "gcp_instance", "vmc", "vmc_sddc"),
+        *("postgres", "postgres_database", "mysql", "mysql_database", "mssql", "mssql_database"),
+        *("oracle", "oracle_database", "nsx", "nsx_tier0", "nsx_tier1", "nsx_segment"),
+        *("vrops", "vrops_adapter", "vrops_collector"),
+    }
+)
+_DETECTABLE = {"windows"} | _UNIX | _VSPHERE | _PROXIES
+_SETTINGS = ("undeclared", "platforms", "module_platforms", "state_platforms")
 
 # What people write that is spelled nothing like the name they mean.
 _MEANT = {
@@ -73,6 +85,11 @@ def normalize(names: Iterable[object]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(str(name).strip().lower() for name in names))
 
 
+def is_well_known(name: str) -> bool:
+    """Whether a word is a platform, or another name for one, at every site."""
+    return name in BUILT_IN or name in PROVIDED or name in _MEANT
+
+
 def declared_by(function: object) -> tuple[str, ...] | None:
     """The platforms of a function such as `__salt__["x.y"]`, or None if it declares none."""
     return getattr(function, "__platforms__", None)
@@ -110,7 +127,43 @@ class Minion:
         self._opts = {} if opts is None else opts
         self._pillar = {} if pillar is None else pillar
         # The grain lags one run behind `sync_mods`, and for as long as `grains_cache` holds.
-        self.platform = str(grains.get("platform") or detect(grains, self._opts)).lower()
+        self._grain = str(grains.get("platform") or detect(grains, self._opts)).lower()
+        self.platform = self._grain
+        if self._grain not in _DETECTABLE and not self._is_grain_deliberate():
+            detected = detect(grains, self._opts)
+            self.platform = detected if detected in _DETECTABLE else self._grain
+
+    def _is_grain_deliberate(self) -> bool:
+        """Whether the grain is meant for this check. Some sites have their own use for the name."""
+        tables = (table for table in self._setting("platforms") if isinstance(table, Mapping))
+        is_listed = any(str(name).lower() == self._grain for table in tables for name in table)
+        return is_listed or "identity_parent" in self._grains
+
+    def grain_clash(self) -> list[str]:
+        """Say so if the site has set the grain to something other than what is detected."""
+        detected = detect(self._grains, self._opts)
+        if detected in (self._grain, "unknown") or self._is_grain_deliberate():
+            return []
+        return [
+            f"This site sets the grain platform to {self._grain!r}, where Saltern detects "
+            f"{detected}. Declarations take this minion for {self.platform}, and "
+            f"'G@platform:{detected}' does not match it."
+        ]
+
+    def misspelt_settings(self) -> list[str]:
+        """A warning for each setting that is nearly one of the check's, and so does nothing."""
+        names: list[str] = []
+        for source in (self._opts, self._pillar):
+            nested = source.get("saltern")
+            names += map(str, nested) if isinstance(nested, Mapping) else ()
+            dotted = (str(key).partition("saltern.") for key in source)
+            names += (name for before, _, name in dotted if name and not before)
+        return [
+            f"The setting saltern.{name} has no effect. Did you mean {near[0]!r}?"
+            for name in dict.fromkeys(names)
+            if name not in _SETTINGS
+            and (near := difflib.get_close_matches(name.lower(), _SETTINGS, 1, cutoff=0.8))
+        ]
 
     def matches(self, declared: Iterable[str], subject: str = "A declaration") -> bool:
         """Whether the minion is any of the declared platforms. An unknown name is an error."""
@@ -124,7 +177,7 @@ class Minion:
         if self.matches(names, subject):
             return None
         actual = self.platform
-        if actual not in BUILT_IN and actual not in self._site_platforms():
+        if actual not in BUILT_IN | PROVIDED and actual not in self._site_platforms():
             actual += " (an unknown platform)"
         elif family := self._family():
             actual += f" ({family})"
@@ -133,11 +186,11 @@ class Minion:
     def validate(self, declared: Iterable[str], subject: str) -> None:
         """Raise DeclarationError for a name that is neither built in nor the site's."""
         for name in declared:
-            if name in BUILT_IN or name in (self.platform, self._family()):
+            if name in BUILT_IN or name in PROVIDED or name in self._own_names():
                 continue
             site = self._site_platforms()
             if name not in site:
-                meant = suggestion(_MEANT.get(name, name), sorted({*BUILT_IN, *site}))
+                meant = suggestion(_MEANT.get(name, name), sorted({*BUILT_IN, *PROVIDED, *site}))
                 raise DeclarationError(
                     f"{subject} names the unknown platform {name!r}.{meant} "
                     "A site adds its own names in the setting saltern.platforms."
@@ -145,7 +198,7 @@ class Minion:
 
     def names(self) -> list[str]:
         """Every name that a declaration could use for this minion."""
-        known = {*BUILT_IN, *self._site_platforms(), self.platform, self._family()}
+        known = {*BUILT_IN, *self._site_platforms(), *self._own_names()}
         return sorted(name for name in known if name and self._is(name, ()))
 
     def check_sls(self, sls: str, declared: Iterable[str] | None) -> Objection | None:
@@ -205,13 +258,13 @@ class Minion:
         return Objection(message) if mode == "warn" else None
 
     def _is(self, name: str, within: tuple[str, ...]) -> bool:
-        if name in ("any", self.platform, self._family()):
+        if name == "any" or name in self._own_names():
             return True
         if name in BUILT_IN:
             return self.platform in {"unix": _UNIX, "vsphere": _VSPHERE}.get(name, ())
         if name in within:
             raise DeclarationError(f"saltern.platforms defines {name!r} by itself")
-        rules = _as_list(self._site_platforms()[name])
+        rules = _as_list(self._site_platforms().get(name))
         return any(self._meets(rule, (*within, name)) for rule in rules)
 
     def _meets(self, rule: object, within: tuple[str, ...]) -> bool:
@@ -224,6 +277,9 @@ class Minion:
             return salt.utils.data.subdict_match(dict(self._grains), rule)
         self.validate([rule.lower()], subject)
         return self._is(rule.lower(), within)
+
+    def _own_names(self) -> tuple[str, ...]:
+        return self.platform, self._grain, self._family()
 
     def _family(self) -> str:
         # Elsewhere the family repeats the platform, or is that of a proxy's machine.

@@ -16,6 +16,14 @@ from saltern.platforms.header import MAX_LENGTH
         ("---\n#platforms:['linux', \"esxi\", linux]\n", 2),
         ("\ufeff# About\r\n# platforms: [linux, esxi]\r\n", 2),
         ("# About\r# platforms: [linux, esxi]\r", 2),
+        ("{# About #}\n# platforms: [linux, esxi]\n", 2),
+        ("{#-\n  Platforms: Debian, RedHat\n-#}\n\n# platforms: [linux, esxi]\n", 5),
+        ("{# About #}# platforms: [linux, esxi]\n", 1),
+        ("{%- from 'map.jinja'\n import a %}\n{% set b = 1 %}\n# platforms: [linux, esxi]", 4),
+        ("{% import_yaml 'a.yaml' as a %}\n# platforms: [linux, esxi]", 2),
+        ('#!py\n"""About.\n\nMore."""\n# platforms: [linux, esxi]\n', 5),
+        ("%YAML 1.1\n--- # platforms: [linux, esxi]\n", 2),
+        ("\ufeff\ufeff\u200b#\xa0platforms:\xa0[linux,\xa0esxi]\n", 1),
     ],
 )
 def test_a_header_is_found_among_the_leading_comments(text, line):
@@ -26,8 +34,12 @@ def test_a_header_is_found_among_the_leading_comments(text, line):
     "text",
     [
         "",
-        "a: b\n# platforms: [linux]\n",
-        "{# platforms: [linux] #}\n",
+        "a:\n  file.managed:\n    - contents: |\n        # platforms: [linux]\n",
+        "a: b\n#    platforms: [linux]\n",
+        "a: b\n# Platforms: see the wiki\n",
+        "# Supported platforms: Debian, RedHat\n",
+        "# Platform-specific\n",
+        "# Platform independent\n",
         "# Platforms differ, so see map.jinja.\n",
         "# Platform: whatever the team runs this year\n",
         "# platform-specific: yes\n",
@@ -54,6 +66,23 @@ def test_other_comments_are_not_headers(text):
         ("# platform: [linux]", "linux"),
         ("# platform: Linux", "linux"),
         ("# platfroms: [linux]", "linux"),
+        ("# platform: windows, macos", "windows, macos"),
+        ("# platform: billing, shop", "billing, shop"),
+        ("# Platform: Windows and macOS only.", "windows, macos"),
+        ("# platform: windows  # why", "windows"),
+        ("# platform: 'windows'", "windows"),
+        ("# platform:\n#   - windows", "any"),
+        ("# platforms windows macos", "windows, macos"),
+        ("# platforms - windows", "windows"),
+        ("# platforms; [windows]", "windows"),
+        ("# platforms\uff1a[windows]", "windows"),
+        ("# platforms: (windows)", "windows"),
+        ("# platforms: [\u201cwindows\u201d]", "windows"),
+        ("# - platforms: [windows]", "windows"),
+        ('# "platforms": ["windows"]', "windows"),
+        ("#! platforms: [windows]", "windows"),
+        ("# saltern.platforms: [windows]", "windows"),
+        ("# Supported platforms: [windows]", "windows"),
     ],
 )
 def test_a_malformed_header_suggests_the_right_one(comment, meant):
@@ -63,9 +92,29 @@ def test_a_malformed_header_suggests_the_right_one(comment, meant):
     assert error.value.cause.endswith(f"Did you mean '# platforms: [{meant}]'?")
 
 
-def test_a_second_header_is_an_error():
-    with pytest.raises(HeaderError, match=r"line 2: a second .* line 1"):
-        parse_header("# platforms: [linux]\n# platforms: [esxi]\n")
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("a: b\n# platforms: [linux]\n", 2),
+        ("include: [a]\n\n# platform: linux\n", 3),
+        ("{% if a %}\n# platforms: [linux]\n{% endif %}", 2),
+        ("#!py\nimport os\n# platforms: [linux]\n", 3),
+        ("{# platforms: [linux] #}\n", 1),
+        ("{#- platforms: linux -#}\n", 1),
+        ("{#\n  About.\n  platforms: [linux]\n#}\n", 3),
+        ("{#\n# platforms: [linux]\n#}\n", 2),
+        ('#!py\n"""\nplatforms: [linux]\n"""\n', 3),
+    ],
+)
+def test_a_header_in_the_wrong_place_is_an_error(text, line):
+    with pytest.raises(HeaderError, match=rf"line {line}: .* here. Make '# platforms: \[linux\]'"):
+        parse_header(text)
+
+
+@pytest.mark.parametrize("between", ["", "a: b"])
+def test_a_second_header_is_an_error(between):
+    with pytest.raises(HeaderError, match=r"line 3: a second .* line 1"):
+        parse_header(f"# platforms: [linux]\n{between}\n# platforms: [esxi]\n")
 
 
 def test_only_a_header_has_a_longest_length():
@@ -85,6 +134,8 @@ PIECES = [
     "platform",
     "linux",
     "---",
+    "{#",
+    "#}",
     "]\n",
 ]
 NAMES = st.lists(

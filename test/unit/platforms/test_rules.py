@@ -49,11 +49,45 @@ def test_the_names_that_a_minion_answers_to(grains, names):
     assert not minion.matches(["aix", "suse"])
 
 
-def test_a_refusal_says_when_the_grain_is_not_one_of_ours():
-    assert Minion({**DEBIAN, "platform": "rack7"}).refusal("x.y", ["linux"]) == (
+def test_a_refusal_says_when_the_platform_is_not_one_of_ours():
+    assert Minion({"kernel": "Haiku"}).refusal("x.y", ["linux"]) == (
         "failure_invalid_platform: x.y is for [linux], "
-        "but this minion is rack7 (an unknown platform)"
+        "but this minion is haiku (an unknown platform)"
     )
+
+
+@pytest.mark.parametrize("own", ["rack7", "aws", "Debian", "x86_64", {"tier": 1}, ["a"], 7])
+def test_a_sites_own_grain_does_not_hide_what_the_minion_is(own):
+    minion = Minion({**DEBIAN, "platform": own})
+    assert (minion.platform, minion.matches(["windows"])) == ("linux", False)
+    assert all(minion.matches([name]) for name in ("linux", "unix", "debian", str(own)))
+    assert "Declarations take this minion for linux" in minion.grain_clash()[0]
+
+
+def test_a_sites_own_grain_on_a_proxy():
+    minion = Minion({"kernel": "proxy", "platform": "ios"}, {"proxy": {"proxytype": "napalm"}})
+    assert minion.names() == ["any", "ios", "napalm"]
+
+
+@pytest.mark.parametrize(
+    ("grains", "settings", "is_reported"),
+    [
+        ({"platform": "vm"}, {}, True),
+        ({"platform": "kiosk"}, {"saltern.platforms": {"kiosk": False}}, False),
+        ({"platform": "file", "identity_parent": "web1"}, {}, False),
+    ],
+)
+def test_a_grain_that_names_a_platform_decides(grains, settings, is_reported):
+    minion = Minion(DEBIAN | grains, settings)
+    assert (minion.platform, minion.matches(["linux"])) == (grains["platform"], False)
+    assert bool(minion.grain_clash()) is is_reported
+
+
+def test_a_providers_name_is_known_everywhere_and_a_site_may_define_it():
+    assert not Minion(DEBIAN).matches(["postgres"])
+    assert Minion(DEBIAN, {"saltern.platforms": {"postgres": "debian"}}).matches(["postgres"])
+    server = Minion({"kernel": "proxy", "platform": "postgres"})
+    assert server.refusal("x.y", ["linux"]).endswith("this minion is postgres")
 
 
 @pytest.mark.parametrize(
