@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import salt.utils.dictupdate
+from salt.utils.data import traverse_dict
 
+from saltern.common import config_files
 from saltern.common.options import option
 from saltern.common.salt_settings import OPEN, problems
+from saltern.compat import ssh
 from saltern.errors import SalternError
 
 _USUAL_CLONES = ("/srv/salt/master", "/srv/salt")
@@ -27,6 +30,8 @@ def layer(
     if not isinstance(defaults, Mapping) or not defaults.get("default"):
         raise SalternError("states/salt/defaults.yaml has lost its section `default`: restore it")
     settings: dict[str, Any] = copy.deepcopy(dict(defaults["default"]))
+    if ssh.is_target(opts):
+        opts = _of_the_machine(opts, pillar)
     for where, changes in {
         "defaults.yaml": defaults.get(f"os_family:{grains.get('os_family')}"),
         "salt": pillar.get("salt"),
@@ -48,6 +53,13 @@ def find_clone(opts: Mapping[str, Any], known: str | None = None) -> Path | None
         if (place / ".git").exists() and (place / "states").is_dir():
             return place.resolve()
     return None
+
+
+def _of_the_machine(opts: Mapping[str, Any], pillar: Mapping[str, Any]) -> dict[str, Any]:
+    """Under salt-ssh the options are a temporary Salt's. The machine's own are in its files."""
+    folder = Path(str(traverse_dict(pillar, "salt:config_dir") or "/etc/salt"))
+    overrides = option(config_files.read(folder, "minion"), "overrides")
+    return {**opts, "conf_file": str(folder / "minion"), "saltern.overrides": overrides}
 
 
 def _without_empty_sections(changes: Any, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,10 +15,11 @@ from saltern.errors import SalternError
 LIBRARY = Path(__file__).parents[2]
 MAX_BYTES = 2**30
 
-# The answer has a channel of its own, since Salt prints now and then.
+# The answer has a channel of its own, since Salt prints now and then. The path ends with the
+# caller's, since on a salt-ssh target Salt is nowhere else.
 _CHILD = """
 import sys
-sys.path[:] = [sys.argv[1], *filter(None, sys.path)]
+sys.path[:] = [sys.argv[1], *filter(None, sys.path), *sys.argv[2:]]
 import importlib, json, os
 answer = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)
@@ -38,7 +39,7 @@ def call(function: Any, *arguments: Any, library: Path = LIBRARY, timeout: float
     request = json.dumps([function.__module__, function.__name__, arguments])
     try:
         child = subprocess.run(
-            [sys.executable, "-B", "-c", _CHILD, library],
+            [sys.executable, "-B", "-c", _CHILD, library, *filter(None, sys.path)],
             input=request,
             capture_output=True,
             text=True,

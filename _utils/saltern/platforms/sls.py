@@ -26,6 +26,10 @@ def judge(renderer: dict[str, Any], saltenv: str, sls: str, options: dict[str, A
     """
     if options.get("tmplpath") == ":string:" or not state_run.is_state_sls(options):
         return None
+    if "__master_opts__" in renderer["__opts__"]:  # Only salt-ssh sets it.
+        from saltern.compat import ssh
+
+        ssh.equip(unwrap(renderer["__salt__"]), unwrap(renderer["__pillar__"]))
     if failure := state_run.failure():
         # A render error stops the run. On another, the renderer refuses only a file with a header.
         is_restricted = Run(renderer).minion.has_restrictions()
@@ -59,7 +63,7 @@ class Run:
         self.minion = Minion(grains, self.opts, pillar)
         # The files, functions and warnings that need no second look.
         self.cleared: set[object] = set()
-        self.warnings = sync.warnings(self.opts)
+        self.warnings = [*sync.warnings(self.opts), *self.minion.misspelt_settings()]
 
     def refuses(self, objection: Objection | None) -> bool:
         """Whether this is a refusal. A warning is logged and shown instead, once in a run."""

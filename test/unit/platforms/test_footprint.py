@@ -16,7 +16,7 @@ SPEED_UPS = ("runs", "compat.runs", "compat.wrapping")
 SIGNATURES = (
     *("vsphere.kinds", "vsphere.loader", "vsphere.parameters", "vsphere.signatures"),
     *("bootstrap", "common.config_files", "common.disk", "common.isolated", "compat.config"),
-    "common.salt_settings",
+    *("common.salt_settings", "compat.ssh"),
 )
 PACKAGES = {"saltern", "saltern.errors", "saltern.common", "saltern.compat", "saltern.vsphere"}
 CALLS = {

@@ -181,3 +181,38 @@ def test_a_highstate_that_is_used_again_starts_afresh_and_is_freed(tmp_path):
     del highstate
     gc.collect()
     assert run() is None
+
+
+def test_a_header_below_jinja_refuses_and_a_slip_stops_the_run(tmp_path):
+    files = {
+        "states/iis.sls": "{# About #}\n{% do boom() %}\n# platforms: [windows]\nran: test.nop",
+        "states/slip.sls": "# platform: windows, macos\nran: test.nop",
+    }
+    site = Site(tmp_path, files)
+    assert list(site.apply("iis")) == [REFUSAL]
+    (error,) = site.call("state.sls", "slip")
+    assert error.startswith("Rendering SLS 'base:slip' failed: line 1: malformed platforms header")
+
+
+def test_a_misspelt_setting_is_a_warning_in_the_run(tmp_path):
+    files = {
+        "states/a.sls": "# platforms: [any]\na: test.nop",
+        "pillar/top.sls": "base: {'*': [a]}",
+        "pillar/a.sls": "saltern: {module_platform: {cmd: aix}, references: true}",
+    }
+    run = Site(tmp_path, files, **{"saltern.undeclard": "error"}).apply("a")
+    assert run["a"]["warnings"] == [
+        "The setting saltern.undeclard has no effect. Did you mean 'undeclared'?",
+        "The setting saltern.module_platform has no effect. Did you mean 'module_platforms'?",
+    ]
+
+
+@pytest.mark.parametrize("name", ["a_site", "z_site"], ids=["runs before ours", "runs after"])
+def test_a_sites_own_grain_module_keeps_its_value(tmp_path, name):
+    files = {
+        f"states/_grains/{name}.py": "def site():\n    return {'platform': 'shop'}",
+        "states/top.sls": "base: {'*': [a]}",
+        "states/a.sls": "# platforms: [linux]\na: {test.nop: [name: {{ grains.platform }}]}",
+    }
+    code, run = Site.fresh(tmp_path, files).salt_call("state.apply")
+    assert (code, [state["name"] for state in run.values()]) == (0, ["shop"])
