@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from saltern.deploy.repair import seals
 from saltern.runs import held_commit
 from saltern.runs.master import commits, packed_library
 from saltern.runs.run import Run
@@ -156,6 +157,15 @@ def test_a_damaged_cache_is_made_again(store, side):
     send = store.server()
     assert download(lambda load: run.answer(load, False, send), "a") == (b"2" if checkout else b"1")
     assert run.commit("base")
+
+
+def test_no_manifest_outlives_the_damage_to_its_checkout(store):
+    checkout = store.deploy({"a": "1", "b": "2"})
+    seals.seal(checkout)
+    (checkout / "states/b").rename(store.root / "b")
+    assert download(asker(store, store.server()), "a") == b"1"
+    (store.root / "b").rename(checkout / "states/b")
+    assert download(asker(store, store.server()), "b") == b"2"
 
 
 @pytest.mark.parametrize("master", [{"module_dirs": []}, {"saltern.accelerate": False}], ids=str)

@@ -17,6 +17,7 @@ import salt.utils.hashutils
 
 from saltern.common import disk, environments
 from saltern.compat.runs import roots
+from saltern.deploy.repair import seals
 from saltern.deploy.site import Site
 from saltern.runs import manifest
 from saltern.runs.manifest import Manifest
@@ -58,8 +59,11 @@ def checkout_of(opts: Mapping[str, Any], env: str) -> Path | None:
     return None
 
 
-def prepare(opts: Mapping[str, Any], env: str, checkout: Path) -> str:
-    """Return the name of the checkout's manifest, and note that a run on it begins now."""
+def prepare(opts: Mapping[str, Any], env: str, checkout: Path) -> str | None:
+    """Return the name of the checkout's manifest, and note that a run on it begins now.
+
+    A damaged checkout gets none, since that would outlive the repair.
+    """
     # Salt matches the patterns against a file's full path, which holds the environment's name.
     ignores = opts["file_ignore_regex"] or opts["file_ignore_glob"]
     root = roots_of(opts, env)[0] if ignores else ""
@@ -70,6 +74,8 @@ def prepare(opts: Mapping[str, Any], env: str, checkout: Path) -> str:
         with disk.locked(file.parent / ".lock"):
             if _read(file) is None:
                 made = _make(opts, checkout, root)
+                if seals.damage(checkout):
+                    return None
                 with salt.utils.atomicfile.atomic_open(str(file), "wb") as stream:
                     stream.write(manifest.pack(made))
                 _prune(opts)

@@ -82,9 +82,9 @@ def _commit(opts: Mapping[str, Any], load: dict[str, Any]) -> dict[str, Any] | N
     answer = {"commit": None, "name": "none", "hash_type": opts["hash_type"]}
     if only_roots and commits.has_no_folder(opts, env):
         return answer | {"is_everything": True, "is_difference": False, "changes": manifest.empty()}
-    if not (checkout := commits.checkout_of(opts, env)):
+    checkout = commits.checkout_of(opts, env)
+    if not (checkout and (name := commits.prepare(opts, env, checkout))):
         return None
-    name = commits.prepare(opts, env, checkout)
     changes, is_difference = commits.changes(commits.folder(opts), str(load.get("have")), name)
     return answer | {
         "commit": checkout.name,

@@ -10,6 +10,8 @@ from typing import Any
 
 import salt.utils.atomicfile
 
+from saltern.deploy.repair import seals
+
 FOLDER = "_utils/saltern/"
 FILE = f"{FOLDER}__init__.py"
 # A commit brings the code that unpacks it. An earlier release has none, and is served as it is.
@@ -34,6 +36,8 @@ def of(checkout: Path, cache: Path) -> Path | None:
         return None
     file = cache / "libraries" / f"{_digest(library)}.py"
     if not file.exists():
+        if seals.damage(checkout):
+            return None
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with salt.utils.atomicfile.atomic_open(str(file), "wb") as stream:
             stream.write(pack(library))
@@ -53,8 +57,13 @@ def pack(library: Path) -> bytes:
     return (library / _UNPACKER).read_bytes() + call.encode()
 
 
-@functools.lru_cache(maxsize=64)
 def _digest(library: Path) -> str:
+    # A repair writes a checkout again under its old name.
+    return _digest_of(library, library.stat().st_ctime_ns)
+
+
+@functools.lru_cache(maxsize=64)
+def _digest_of(library: Path, written: int) -> str:
     return hashlib.sha256(repr(_sources(library)).encode()).hexdigest()[:16]
 
 
