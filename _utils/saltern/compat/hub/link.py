@@ -27,7 +27,7 @@ _SIGNING_IN: MutableMapping[str, Any] = weakref.WeakValueDictionary()
 @probe("hub sign-in", f"{NO_HUB}. It needs the session keys of Salt 3006.12, 3007.4 and later")
 def signs_in() -> bool:
     auth, channel = salt.crypt.AsyncAuth, salt.channel.client.AsyncReqChannel
-    return mentions(auth.handle_signin_response, "session") and mentions(
+    return mentions(auth.handle_signin_response, "session", "aes") and mentions(
         channel._package_load, "session_crypticle", "gen_token"
     )
 
@@ -73,6 +73,8 @@ class Link:
         self._opts = {**opts, "rejected_retry": True, "auth_events": False}
         self._sessions: dict[str, Any] = {}
         self._free: list[Any] = []
+        self._held: set[Any] = set()
+        self._spare: list[Any] = []
         self._waiting: list[tuple[Priority, int, Any]] = []
         self._arrivals = itertools.count()
 
@@ -94,11 +96,13 @@ class Link:
                 await self._subscription.connect()
                 break
             await loop.sleep(opts["acceptance_wait_time"])
-        self._free = [salt.transport.request_client(opts, io_loop=io_loop) for _ in range(SOCKETS)]
+        self._free = [self._new_socket() for _ in range(SOCKETS)]
+        self._master_key = self._subscription.auth.creds["aes"]
 
         def receive(payload: Any) -> Any:
             load = payload["load"] if payload and payload.get("enc") == "aes" else None
             if isinstance(load, dict) and {"tgt", "jid", "fun", "arg"} <= load.keys():
+                self._follow_restart()
                 on_job(load)
             return loop.sleep(0)  # Since 3007, Salt awaits the result.
 
@@ -152,13 +156,36 @@ class Link:
             turn = loop.concurrent.Future()
             heapq.heappush(self._waiting, (priority, next(self._arrivals), turn))
             transport = await turn
+        self._held.add(transport)
         try:
             yield transport
         finally:
-            if self._waiting:
-                heapq.heappop(self._waiting)[2].set_result(transport)
+            if transport in self._held:
+                self._held.remove(transport)
+                self._offer(transport)
             else:
-                self._free.append(transport)
+                self._spare.append(transport)
+
+    def _offer(self, transport: Any) -> None:
+        if self._waiting:
+            heapq.heappop(self._waiting)[2].set_result(transport)
+        else:
+            self._free.append(transport)
+
+    def _new_socket(self) -> Any:
+        return salt.transport.request_client(self._opts, io_loop=loop.ioloop.IOLoop.current())
+
+    def _follow_restart(self) -> None:
+        """A restarted master has a new key, and will not answer the requests that are under way.
+
+        Other sockets take their places. They are not given up, since a master that lives also
+        changes its key, and would then get them twice.
+        """
+        key = self._subscription.auth.creds["aes"]
+        if key != self._master_key:
+            self._master_key, waiting_in_vain, self._held = key, self._held, set()
+            for _ in waiting_in_vain:
+                self._offer(self._spare.pop() if self._spare else self._new_socket())
 
 
 class _Signer:
