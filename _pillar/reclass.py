@@ -18,4 +18,4 @@ def ext_pillar(
     """
     request = Request(minion_id, pillar, __opts__, __grains__, context=__context__)
     # A bare `- reclass:` arrives as one None. Anything else that is no mapping is refused.
-    return reclass.compile(request, extra[0] if extra else options)
+    return reclass.compile(request, extra[0] if len(extra) == 1 else extra or options)

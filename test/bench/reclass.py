@@ -5,6 +5,7 @@ The peers take a minute or two for 1,000 nodes. Times of one compile are CPU tim
 
 import argparse
 import json
+import logging
 import os
 import statistics
 import subprocess
@@ -13,6 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from saltern.pillar import Request, reclass
 from saltern.pillar.sources import files
 from support import PEERS, REPO, fleet, write_tree
 from support.pillar import OURS, master_options
@@ -97,12 +99,86 @@ def time_query(root, minions):
     print(f"  with a query for {answer:,} nodes: {later:.0f} ms, the first {first:.0f} ms")
 
 
+def one_node(layers):
+    """A node that has each of these texts as a class."""
+    tree = {f"classes/c{number}.yml": text for number, text in enumerate(layers)}
+    return tree | {"nodes/n0.yml": json.dumps({"classes": [f"c{n}" for n in range(len(layers))]})}
+
+
+def keys(count, value):
+    return "parameters:\n  one: 1\n" + "".join(f"  key{n}: {value}\n" for n in range(count))
+
+
+def clusters(count):
+    """Each node asks for the ten nodes of its cluster."""
+    shared = "exports: {c: '${c}'}\nparameters: {peers: '$[ if exports:c == self:c ]'}"
+    node = "classes: [c0]\nparameters: {c: %d}"
+    return {"classes/c0.yml": shared} | {f"nodes/n{n}.yml": node % (n // 10) for n in range(count)}
+
+
+# What grows, the smaller size, and the inventory of a size.
+SHAPES = {
+    "classes that add to one mapping and one list": (
+        500,
+        lambda size: one_node([f"parameters: {{m: {{k{n}: 1}}, l: [1]}}" for n in range(size)]),
+    ),
+    "classes that merge over one reference": (
+        500,
+        lambda size: one_node(
+            ["parameters: {a: {b: 1}, m: '${a}'}"]
+            + [f"parameters: {{m: {{k{n}: 1}}}}" for n in range(size)]
+        ),
+    ),
+    "class names with a reference": (
+        500,
+        lambda size: one_node(
+            ["parameters: {first: c0}"]
+            + [f"{{classes: ['${{first}}'], parameters: {{k{n}: 1}}}}" for n in range(size)]
+        ),
+    ),
+    "keys in one file, of up to 5 MB": (10_000, lambda size: one_node([keys(size, "x" * 38)])),
+    "references in one file": (5000, lambda size: one_node([keys(size, "${one}")])),
+    "missing references that are overwritten": (
+        500,
+        lambda size: one_node([keys(size, "${unset}"), keys(size, 1)]),
+    ),
+    "nodes with a query, all compiled at once": (500, clusters),
+}
+
+
+def time_growth():
+    """All nodes of each shape, first with empty caches and then again, at one size and tenfold."""
+    logging.disable(logging.WARNING)
+    for name, (size, build) in SHAPES.items():
+        seconds = []
+        with tempfile.TemporaryDirectory() as folder:
+            roots = [write_tree(Path(folder, str(n)), build(n)) for n in (size, 10 * size)]
+            time.sleep(files.SETTLE_NS / 1e9)
+            for root in (roots[0], roots[0], roots[1], roots[1]):
+                start = time.process_time()
+                options = {"inventory_base_uri": str(root)}
+                inventory = reclass.open_inventory(Request("", {}, {}, {}), options)
+                for node in inventory.storage.node_names():
+                    inventory.node(node)
+                seconds.append(time.process_time() - start)
+        cold, warm, more_cold, more_warm = (1000 * each for each in seconds)
+        print(
+            f"{size:,} and {10 * size:,} {name}: "
+            f"first {cold:.0f} and {more_cold:.0f} ms ({more_cold / cold:.0f}x), "
+            f"later {warm:.1f} and {more_warm:.1f} ms ({more_warm / warm:.0f}x)"
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="+", default=[1000, 10000])
     parser.add_argument("--minions", type=int, default=60, help="how many pillars to compile")
     parser.add_argument("--no-inventory", action="store_true", help="leave out the slow race")
+    parser.add_argument("--growth", action="store_true", help="time inventories of two sizes")
     args = parser.parse_args()
+    if args.growth:
+        time_growth()
+        return
     for size in args.nodes:
         with tempfile.TemporaryDirectory() as folder:
             root = Path(folder)

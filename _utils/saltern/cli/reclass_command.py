@@ -13,9 +13,10 @@ from typing import Any
 from saltern.cli.reclass_output import render
 from saltern.errors import SalternError
 from saltern.pillar import Request
+from saltern.pillar.jinja import source_lines
 from saltern.pillar.reclass import open_inventory
 from saltern.pillar.reclass.inventory import ReclassInventory
-from saltern.pillar.reclass.settings import ConfigError
+from saltern.pillar.reclass.settings import ConfigError, refused
 from saltern.pillar.reclass.storage import NotFoundError
 from saltern.pillar.sources import files
 from saltern.pillar.yaml import parsing
@@ -45,40 +46,45 @@ def run(name: str, description: str | None, modes: list[Mode], default_base: str
     """Run the mode that `sys.argv` selects, and return the exit code."""
     flags = vars(_parser(name, description, modes, default_base).parse_args())
     mode = next(mode for mode in modes if mode.flags[1][2:] in flags)
-    environment = flags.pop("environment", None)
+    node, environment = flags.pop(mode.flags[1][2:]), flags.pop("environment", None)
     logging.basicConfig(format="[%(levelname)s] %(message)s", force=True)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # The process is short and keeps nearly all that it builds: collecting would only cost time.
     gc.disable()
+    config_file = None
     try:
-        options = _read_config() | flags
-        output = options.get("output") or "yaml"
+        config_file, config = _read_config()
+        options = config | flags
+        output = str(options.get("output") or "yaml").lower()
         if output not in ("yaml", "json"):
-            raise ConfigError("output must be yaml or json")
+            raise refused("output", "must be yaml or json")
         opts = {"file_roots": {"base": [default_base]}, "pillarenv": environment}
         inventory = open_inventory(Request("", {}, opts, {}), options)
-        data = mode.run(inventory, flags[mode.flags[1][2:]], environment)
+        data = mode.run(inventory, node, environment)
         sys.stdout.writelines(render(data, output, pretty=options.get("pretty_print", True)))
         print()
+    except ConfigError as error:
+        if error.option and error.option not in flags:
+            error.file, error.line = config_file, source_lines.in_file(config_file, (error.option,))
+        print(f"{name}: {error}", file=sys.stderr)
+        return os.EX_CONFIG
     except SalternError as error:
         print(f"{name}: {error}", file=sys.stderr)
-        if isinstance(error, ConfigError):
-            return os.EX_CONFIG
         return os.EX_IOERR if isinstance(error, NotFoundError) else os.EX_DATAERR
     return os.EX_OK
 
 
-def _read_config() -> dict[str, Any]:
+def _read_config() -> tuple[str | None, dict[str, Any]]:
     for folder in (os.getcwd(), os.path.expanduser("~"), SYSTEM_FOLDER, own_folder()):
-        path = os.path.join(folder, CONFIG_FILE)
-        text = files.read(path)
-        if text is not None:
-            config = parsing.load(text, path) or {}
-            if not isinstance(config, dict):
-                raise ConfigError("must be a mapping of options", path)
-            return config
-    return {}
+        for ending in ("yml", "yaml", "YML", "YAML"):
+            path = os.path.join(folder, CONFIG_FILE.replace("yml", ending))
+            if (text := files.read(path)) is not None:
+                config = parsing.load(text, path) or {}
+                if not isinstance(config, dict):
+                    raise ConfigError("must be a mapping of options", path, 1)
+                return path, config
+    return None, {}
 
 
 def _parser(

@@ -8,7 +8,7 @@ from typing import Any
 
 from saltern.pillar.errors import PillarError, key_name
 from saltern.pillar.jinja import source_lines
-from saltern.pillar.reclass import query
+from saltern.pillar.reclass import query, slips
 from saltern.pillar.reclass.merge import Verbatim, interpret
 from saltern.pillar.reclass.settings import Notation
 from saltern.pillar.references.resolver import UNFINISHED, Expression, OpenDict, OpenList
@@ -16,8 +16,6 @@ from saltern.pillar.sources import limits
 from saltern.pillar.sources.cache import Cache
 from saltern.pillar.tracing.trace import Key
 from saltern.pillar.yaml import line_parser, parsing
-
-SECTIONS = ("classes", "applications", "parameters", "exports", "environment")
 
 # Whatever could be an octal number, a time or a tag: there Salt's YAML differs from plain PyYAML.
 _NOT_AS_IN_SALT = re.compile(r"0(?<![\w.]0)[0-9_]|-(?<=[0-9]{4}-)[0-9]|!(?<!\w!)")
@@ -35,7 +33,7 @@ class Definition:
     parameters: dict[str, Any] = field(default_factory=dict)
     exports: dict[str, Any] = field(default_factory=dict)
     environment: str | None = None
-    other_keys: tuple[str, ...] = ()
+    ignored_lines: tuple[int, ...] = ()
 
     def line(self, *key: object) -> int | None:
         return source_lines.in_file(self.file, key)
@@ -82,20 +80,20 @@ class _Reader:
         self.prefixes = notation.override, notation.constant
 
     def definition(self, text: str) -> Definition:
+        slips.refuse_template(text, self.file)
         data = _load_yaml(text, self.file)
         data = {} if data is None else data
         if not isinstance(data, dict):
-            raise PillarError(f"must be a mapping with {', '.join(SECTIONS)}", self.file, 1)
+            raise PillarError(f"must be a mapping with {', '.join(slips.SECTIONS)}", self.file, 1)
+        ignored_lines = slips.ignored_keys(text, self.file, data)
         applications: dict[str, None] = {}
         removed = []
         for name in self._names(data, "applications"):
             if name.startswith("~"):
-                removed.append(name[1:])
-                applications.pop(name[1:], None)
+                removed.append(name[1:].lstrip())
+                applications.pop(removed[-1], None)
             else:
                 applications[name] = None
-        if isinstance(environment := data.get("environment"), (dict, list)):
-            raise self._error("environment must be a name", "environment")
         return Definition(
             self.file,
             hash(text),
@@ -104,9 +102,18 @@ class _Reader:
             tuple(removed),
             self._mapping(data, "parameters"),
             self._mapping(data, "exports"),
-            None if environment is None else str(environment),
-            tuple(str(name) for name in data if name not in SECTIONS),
+            self._environment(data.get("environment"), text),
+            ignored_lines,
         )
+
+    def _environment(self, name: Any, text: str) -> str | None:
+        if isinstance(name, (dict, list)):
+            raise self._error("environment must be a name", "environment")
+        if name is None or isinstance(name, str):
+            return name
+        # As it was typed, since YAML reads the branch 1.10 as the number 1.1.
+        typed = (value.value for key, value in slips.entries(text) if key.value == "environment")
+        return str(next(typed, name))
 
     def _names(self, data: dict[Any, Any], section: str) -> tuple[str, ...]:
         names = data.get(section) or []

@@ -1,5 +1,7 @@
 """The exports of every node, kept between compiles so that a query merges only changed nodes."""
 
+import functools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -35,6 +37,31 @@ class _Record(NamedTuple):
     sound: bool
 
 
+class _Column:
+    """One export, by node. A test for equality costs what it finds, not a look at every node."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.values = values
+
+    def passes(self, name: str, value: Any, equal: bool) -> bool:
+        return name in self.values and (self.values[name] == value) == equal
+
+    def holders(self, value: Any) -> list[str]:
+        candidates = self._by_value.get(_scalar(value), ())
+        return [name for name in candidates if self.values[name] == value]
+
+    @functools.cached_property
+    def _by_value(self) -> dict[Any, list[str]]:
+        names = defaultdict(list)
+        for name, value in self.values.items():
+            names[_scalar(value)].append(name)
+        return names
+
+
+def _scalar(value: Any) -> Any:
+    return value if isinstance(value, (str, int, float)) else None
+
+
 @dataclass(frozen=True)
 class Exports:
     """One state of the inventory. It never changes, so the threads of a worker may share it."""
@@ -42,29 +69,38 @@ class Exports:
     settings: Settings
     records: dict[str, _Record]
     classes: dict[str, int | None]
-    _columns: dict[tuple[Any, ...], dict[str, Any]] = field(default_factory=dict)
+    _columns: dict[tuple[Any, ...], _Column] = field(default_factory=dict)
 
     def answer(self, query: Query, values: Sequence[Any], environment: str | None) -> Any:
         """`values` are what the tests compare with. No `environment` means all of them."""
         lenient = query.ignore_errors or self.settings.inventory_ignore_failed_render
 
-        def column(path: Path) -> dict[str, Any]:
+        def column(path: Path) -> _Column:
             key = path, environment, lenient
             if key not in self._columns:
-                self._columns[key] = self._column(*key)
+                self._columns[key] = _Column(self._column(*key))
             return self._columns[key]
 
         chosen: set[str] = set()
         for test, value in zip(query.tests, values, strict=True):
-            passed = {n for n, own in column(test.export).items() if (own == value) == test.equal}
-            chosen = chosen | passed if test.alternative else chosen & passed
+            tested = column(test.export)
+            if not test.alternative:
+                chosen = {name for name in chosen if tested.passes(name, value, test.equal)}
+            elif test.equal:
+                chosen.update(tested.holders(value))
+            else:
+                chosen.update(name for name in tested.values if tested.passes(name, value, False))
+        names = sorted(chosen, key=self._places.__getitem__)
         if query.export is None:
-            return [name for name in self.records if name in chosen]
-        exported = column(query.export)
-        return {n: own for n, own in exported.items() if n in chosen} if query.tests else exported
+            return names
+        exported = column(query.export).values
+        return {n: exported[n] for n in names if n in exported} if query.tests else exported
+
+    @functools.cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.records)}
 
     def _column(self, path: Path, environment: str | None, lenient: bool) -> dict[str, Any]:
-        """One export, by node."""
         column = {}
         for name, record in self.records.items():
             value = record.exports
@@ -130,7 +166,7 @@ def _examine(
         lineage = Lineage(storage, name, quiet=True, sought=sought)
         exports: Any = lineage.exports()
         if isinstance(exports, UNFINISHED):
-            resolver = MergingResolver(lineage.parameters(), storage.settings, quiet=True)
+            resolver = MergingResolver(lineage.parameters(), storage.settings, name, quiet=True)
             exports = _salvage(exports, ("exports",), resolver, lineage, failures)
     except PillarError as error:
         exports = _kept(error, failures)

@@ -88,7 +88,7 @@ class ReclassInventory:
 
 class _NodeResolver(MergingResolver):
     def __init__(self, inventory: ReclassInventory, lineage: Lineage, *, quiet: bool) -> None:
-        super().__init__(lineage.parameters(), inventory.settings, quiet=quiet)
+        super().__init__(lineage.parameters(), inventory.settings, lineage.name, quiet=quiet)
         self._inventory, self._environment = inventory, lineage.own_environment
 
     def answer(self, query: Query, source: Lazy, key: Key) -> Any:

@@ -1,13 +1,12 @@
 """The files that make up one node, in the order in which they merge."""
 
 import logging
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from saltern.errors import suggestion
 from saltern.pillar.errors import PillarError
-from saltern.pillar.reclass.definition import SECTIONS, Definition, parse_text
-from saltern.pillar.reclass.merge import ClashError, MergingResolver, lines_of, merge
+from saltern.pillar.reclass.definition import Definition, parse_text
+from saltern.pillar.reclass.merge import ClashError, Merger, MergingResolver, Tree, lines_of
 from saltern.pillar.reclass.storage import Storage, UnknownNodeError
 from saltern.pillar.references.resolver import UNFINISHED, MissingKeyError, OpenDict
 from saltern.pillar.sources import limits
@@ -16,7 +15,6 @@ from saltern.pillar.tracing.trace import Miss, Quirk, Trace
 log = logging.getLogger(__name__)
 
 Chain = tuple[str, ...]
-Tree = dict[str, Any]
 OrderedSet = dict[str, None]
 
 
@@ -65,7 +63,9 @@ class Lineage:
         self.loaded: OrderedSet = {}
         self._sought = set() if sought is None else sought
         self._chains: dict[str | None, Chain] = {}
-        self._merged: tuple[int, Tree] = 0, {}
+        self._merger = Merger(self.settings.notation)
+        # For each scope of class names: where its merge has got to, and the result.
+        self._scopes: dict[object, tuple[int, Tree]] = {}
         # How many definitions were there when the node's current class began.
         self._branch_start = 0
         try:
@@ -77,10 +77,7 @@ class Lineage:
 
     def parameters(self) -> Tree:
         """The parameters of the definitions so far, merged but not resolved."""
-        count, merged = self._merged
-        merged = self._merge(merged, self.definitions[count:], "parameters")
-        self._merged = len(self.definitions), merged
-        return merged
+        return self._scope("all", 0, len(self.definitions))
 
     def exports(self) -> Tree:
         return self._merge({}, self.definitions, "exports")
@@ -163,6 +160,8 @@ class Lineage:
         if definition is None:
             self._absent(name, mention)
             return
+        if not self.node.file and (mention.mapping or name != mention.written):
+            self._keep_id_whole(name, mention)
         # In salt-formulas' reclass, `~x` in a class reaches only that class's own ancestors.
         inherited = present if self.settings.kapicorp else {}
         if self._trace and definition.file:
@@ -186,21 +185,29 @@ class Lineage:
             self._chains[definition.file] = chain
         return definition
 
+    def _keep_id_whole(self, name: str, mention: _Mention) -> None:
+        """With `host.<id>`, the minion `db1.secrets` must not get host/db1/secrets.yml."""
+        if self.name in name and self.name not in (self._storage.classes.find(name) or ""):
+            raise mention.error(
+                "the dots in the id of a minion without a node file do not lead into folders. "
+                "Give it a node file, or put the whole id into the name of its class file"
+            )
+
     def _absent(self, name: str, mention: _Mention) -> None:
         written, file = mention.written, mention.owner.file
         if " " in written or "/" in written:
             cause = f"class {written!r} has a space or a '/' in its name. Write a.b for a/b.yml"
             raise mention.error(cause)
         ignored = self.settings.may_be_absent(name)
-        shown = repr(name) if name == written else f"{written!r}, here {name!r},"
+        # What the references in a name gave may be a secret, so it is shown as it was written.
         if self._trace and file:
-            self._trace.misses.append(Miss(name, file, mention.line, ignored, name != written))
+            self._trace.misses.append(Miss(written, file, mention.line, ignored, name != written))
         if not ignored:
             classes = self._storage.classes
             advice = suggestion(name, classes.paths())
-            raise mention.error(f"class {shown} has no file below {classes.root}.{advice}")
+            raise mention.error(f"class {written!r} has no file below {classes.root}.{advice}")
         if self.settings.ignore_class_notfound_warning and not self._quiet:
-            log.warning("class %s has no file, and is skipped for node %s", shown, self.name)
+            log.warning("class %r has no file, and is skipped for node %r", written, self.name)
 
     def _absolute(self, relative: str, name: str, definition: Definition) -> str:
         """Each leading dot drops one part of the name of the class that is being read."""
@@ -225,13 +232,14 @@ class Lineage:
         expression = parse_text(mention.written, mention.owner.file, key, self.settings.notation)
         # Each scope is tried in turn: salt-formulas' reclass looks at the ancestors of the class
         # first, then at what the node's earlier classes gave. Mapped classes precede `_reclass_`.
-        scopes = [self.definitions, self._given + self.definitions]
+        end = len(self.definitions)
+        scopes: list[tuple[object, int, int]] = [("all", 0, end), ("given", 0, end)]
         if start and not self.settings.kapicorp:
-            scopes[:0] = self.definitions[start:], self.definitions[: self._branch_start]
+            scopes.insert(0, ("earlier", 0, self._branch_start))
+            if start < end:
+                scopes.insert(0, (start, start, end))
         for scope in scopes:
-            whole = scope is self.definitions
-            parameters = self.parameters() if whole else self._merge({}, scope, "parameters")
-            resolver = MergingResolver(parameters, self.settings, quiet=True)
+            resolver = MergingResolver(self._scope(*scope), self.settings, self.name, quiet=True)
             try:
                 value = resolver.resolve(expression, key)
             except MissingKeyError as error:
@@ -243,11 +251,18 @@ class Lineage:
         cause = f"{missing.cause} A class name sees only the parameters of the classes before it."
         raise PillarError(cause, missing.file, missing.line)
 
-    def _merge(self, merged: Tree, definitions: Iterable[Definition], section: str) -> Tree:
-        notation, key = self.settings.notation, (section,)
+    def _scope(self, label: object, start: int, end: int) -> Tree:
+        """The parameters of a run of definitions. A later call for it merges only the rest."""
+        below = self._given if label == "given" and label not in self._scopes else []
+        start, merged = self._scopes.get(label, (start, {}))
+        merged = self._merge(merged, below + self.definitions[start:end], "parameters")
+        self._scopes[label] = end, merged
+        return merged
+
+    def _merge(self, merged: Tree, definitions: list[Definition], section: str) -> Tree:
         for definition in definitions:
             if layer := getattr(definition, section):
-                merged = merge(merged, layer, definition.file, key, notation)
+                merged = self._merger.merge(merged, layer, definition.file, (section,))
         return merged
 
     def _earlier_layer(self, error: ClashError) -> str:
@@ -265,9 +280,9 @@ class Lineage:
 
         if chain and own.environment:
             note("class environment", "environment has no effect in a class", "environment")
-        for key in own.other_keys:
-            if advice := suggestion(key, SECTIONS):
-                note("ignored key", f"the key {key} is ignored.{advice}", key)
+        for line in own.ignored_lines:
+            message = "reclass ignores this key. Pillar data belongs under parameters"
+            trace.quirks.append(Quirk("ignored key", message, own.file or "", line))
         for name in own.removed_applications:
             if name not in kept and name in self.applications:
                 message = f"~{name} removes nothing: it reaches only this class's own ancestors"

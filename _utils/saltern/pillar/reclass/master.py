@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from saltern.common.environments import PLACEHOLDER
+from saltern.compat import master_tops
 from saltern.errors import SalternError
 from saltern.pillar.errors import PillarError
 from saltern.pillar.reclass.adapter import open_inventory, settings_of, top
@@ -30,17 +31,20 @@ def configured(opts: Mapping[str, Any]) -> list[Any]:
 
 
 def master_top(opts: Mapping[str, Any], minion: Mapping[str, Any]) -> dict[str, list[str]]:
-    """The top data for a minion that sent its own options. Only its environments count."""
+    """The top data for a minion that sent its own options, of which only the environments count."""
     chosen = {name: minion.get(name) for name in ("saltenv", "pillarenv")}
-    request = Request(minion["id"], {}, {"file_roots": opts.get("file_roots"), **chosen}, {})
+    name = minion.get("id")
     try:
+        if opts.get("__role") != "minion":
+            name = master_tops.verified_id() or name
+        request = Request(str(name), {}, {"file_roots": opts.get("file_roots"), **chosen}, {})
         return top(request, opts["master_tops"]["reclass"])
     except UnknownNodeError as error:
         log.error("No states from reclass: %s", error)
         return {}
     except SalternError as error:
         # Salt would log an exception and run the highstate without these states.
-        log.error("No states from reclass for %s: %s", request.minion_id, error)
+        log.error("No states from reclass for %r: %s", name, error)
         return {"base": [FAILED]}
 
 
@@ -79,8 +83,8 @@ def _target(names: set[str], accepted: set[str]) -> str:
     listed = {name for name in names & accepted if re.fullmatch(r"[\w.@:+-]+", name)}
     patterns = [re.sub(r"[^\w-]", _escape, name) for name in sorted(names - listed)]
     words = [f"L@{','.join(sorted(listed))}"] if listed else []
-    words += [f"E@^(?:{'|'.join(patterns)})$"] if patterns else []
-    return " or ".join(words) or "E@^$"
+    words += [rf"E@^(?:{'|'.join(patterns)})\Z"] if patterns else []
+    return " or ".join(words) or r"E@\A\Z"
 
 
 def _escape(character: re.Match[str]) -> str:

@@ -5,7 +5,6 @@ involved, the layers are kept and folded when the references can be resolved.
 """
 
 import logging
-from collections.abc import Callable
 from typing import Any
 
 from saltern.pillar.errors import PillarError, key_name
@@ -19,11 +18,16 @@ from saltern.pillar.references.resolver import (
     Resolver,
     UnresolvedError,
 )
+from saltern.pillar.references.syntax import Reference
 from saltern.pillar.sources import files
 from saltern.pillar.tracing.trace import Key, Quirk
 from saltern.pillar.yaml import parsing
 
 log = logging.getLogger(__name__)
+
+Tree = dict[str, Any]
+# A value, and its file where that is known.
+Layer = tuple[Any, str | None]
 
 _NOT_SCALAR = (dict, list, Lazy)
 
@@ -65,9 +69,18 @@ class Borrowed(Lazy):
 class MergingResolver(Resolver):
     """A resolver that can fold layers. A quiet one logs no warnings."""
 
-    def __init__(self, root: dict[str, Any], settings: Settings, *, quiet: bool) -> None:
+    def __init__(self, root: Tree, settings: Settings, node: str, *, quiet: bool) -> None:
         super().__init__(root, settings.notation.syntax)
         self.settings, self._quiet = settings, quiet
+        self._split_names = [n for n in (node, node.split(".")[0]) if settings.delimiter in n]
+
+    def lookup(self, name: str, source: Lazy, key: Key, written: Reference | None = None) -> Any:
+        """In `${hosts:${_reclass_:name:full}}` the name is one key, even if it has a delimiter."""
+        if self._split_names and written and written.parts != (name,):
+            delimiter = self.syntax.delimiter
+            for text in self._split_names:
+                name = name.replace(text, text.replace(delimiter, self.syntax.escape + delimiter))
+        return super().lookup(name, source, key, written)
 
     def overwritten(self, missing: MissingKeyError, key: Key) -> None:
         message = f"{key_name(key)} refers to a missing key, but a later value replaces it"
@@ -85,14 +98,12 @@ class ClashError(UnresolvedError):
 
 
 class Layers(Lazy):
-    """The values that several files give to one key, each with its file where that is known."""
+    """The values that several files give to one key."""
 
     __slots__ = ("layers", "notation")
 
-    def __init__(self, old: Any, new: Any, file: str | None, key: Key, notation: Notation) -> None:
-        below = old.layers if isinstance(old, Layers) else ((old, None),)
-        self.layers: tuple[tuple[Any, str | None], ...] = (*below, (new, file))
-        self.file, self.key, self.notation = file, key, notation
+    def __init__(self, layers: list[Layer], key: Key, notation: Notation) -> None:
+        self.layers, self.file, self.key, self.notation = layers, layers[-1][1], key, notation
 
     @property
     def line(self) -> int | None:
@@ -100,7 +111,7 @@ class Layers(Lazy):
 
     def evaluate(self, resolver: Resolver, key: Key) -> Any:
         assert isinstance(resolver, MergingResolver)
-        settings = resolver.settings
+        settings, merger = resolver.settings, Merger(self.notation, deferring=True)
         layers = self._in_force(settings)
         result = missing = None
         referenced = False  # Whether the result so far is what one reference gave.
@@ -122,14 +133,14 @@ class Layers(Lazy):
                 # A bomb of references could grow here, before any value is finished and weighed.
                 size = len(result) if isinstance(result, (dict, list)) else 0
                 resolver.spend(size + len(value) if isinstance(layer, Lazy) else 1, 0, self, key)
-            result = value if result is None else self._over(result, value, file, settings)
+            result = value if result is None else self._over(result, value, file, settings, merger)
         if missing and isinstance(result, (dict, list)):
             raise missing
         if missing:
             resolver.overwritten(missing, key)
         return result
 
-    def _in_force(self, settings: Settings) -> tuple[tuple[Any, str | None], ...]:
+    def _in_force(self, settings: Settings) -> list[Layer]:
         """The layers from the last `~` up to the first `=`."""
         start = 0
         for index, (layer, _) in enumerate(self.layers):
@@ -145,17 +156,19 @@ class Layers(Lazy):
     def _mergeable(self, mapping: Any, referenced: bool, file: str | None) -> Any:
         return (_borrow if referenced else interpret)(mapping, file, self.key, self.notation)
 
-    def _over(self, old: Any, new: Any, file: str | None, settings: Settings) -> Any:
+    def _over(
+        self, old: Any, new: Any, file: str | None, settings: Settings, merger: "Merger"
+    ) -> Any:
         kinds = _kind(new), _kind(old)
         if kinds == ("dict", "dict"):
-            return _merge(old, new, file, self.key, self.notation, _combine_later)
+            return merger.merge(old, new, file, self.key)
         if kinds == ("list", "list"):
-            return _extend(old, new)
+            return merger.extend(old, new)
         if kinds == ("scalar", "scalar") or (new is None and settings.allow_none_override):
             return new
         option = "allow_{}_over_{}".format(*kinds)
         if getattr(settings, option, False):
-            return _extend([old], new) if isinstance(new, list) else new
+            return merger.extend([old], new) if isinstance(new, list) else new
         names = {"dict": "a mapping", "list": "a list", "scalar": "a scalar"}
         remedy = f"Write {self.notation.override}{self.key[-1]} to replace it"
         if hasattr(settings, option):
@@ -170,18 +183,60 @@ class Layers(Lazy):
         return error
 
 
-def merge(
-    old: dict[str, Any], new: dict[str, Any], file: str | None, key: Key, notation: Notation
-) -> dict[str, Any]:
-    """The mapping at `key`, which starts with `parameters` or `exports`, after `file`'s layer."""
-    return _merge(old, new, file, key, notation, _combine) if old and new else old or new
+class Merger:
+    """Lays mappings over each other.
+
+    It adds to the containers that it has made and copies any other, so that a layer costs its own
+    size and not the size of all before it. A `deferring` one keeps the layers of every shared key.
+    """
+
+    def __init__(self, notation: Notation, *, deferring: bool = False) -> None:
+        self._notation, self._deferring = notation, deferring
+        # By id. The entry keeps its container alive, so that no other gets that id.
+        self._made: dict[int, Any] = {}
+
+    def merge(self, old: Tree, new: Tree, file: str | None, key: Key) -> Tree:
+        """The mapping at `key`, which starts with `parameters` or `exports`, after a layer."""
+        if not (old and new):
+            return old or new
+        is_open, shared = type(old) is not dict or type(new) is not dict, {}
+        for name in old.keys() & new.keys():
+            if isinstance(old[name], _NOT_SCALAR) or isinstance(new[name], _NOT_SCALAR):
+                shared[name] = value = self.combine(old[name], new[name], file, (*key, name))
+                is_open = is_open or isinstance(value, UNFINISHED)
+        merged: Tree = self._own(old, OpenDict if is_open else dict)
+        merged.update(new)
+        merged.update(shared)
+        return merged
+
+    def combine(self, old: Any, new: Any, file: str | None, key: Key) -> Any:
+        if not self._deferring and isinstance(old, dict) and isinstance(new, dict):
+            return self.merge(old, new, file, key)
+        if not self._deferring and isinstance(old, list) and isinstance(new, list):
+            return self.extend(old, new)
+        if old is None:
+            return new
+        below = self._own(old.layers, list) if isinstance(old, Layers) else [(old, None)]
+        below.append((new, file))
+        return Layers(below, key, self._notation)
+
+    def extend(self, old: list[Any], new: list[Any]) -> list[Any]:
+        items: list[Any] = self._own(old, list if type(old) is type(new) is list else OpenList)
+        items += new
+        return items
+
+    def _own(self, container: Any, kind: type) -> Any:
+        if type(container) is not kind or id(container) not in self._made:
+            container = kind(container)
+            self._made[id(container)] = container
+        return container
 
 
 def interpret(data: Any, file: str | None, key: Key, notation: Notation) -> Any:
     """The mapping with strings for keys, and their prefixes turned into marks on the values."""
     if not isinstance(data, Verbatim):
         return data
-    result: dict[str, Any] = {}
+    result: Tree = {}
     for written, value in data.items():
         name, overrides, constant = split_key(written, notation)
         if overrides or constant:
@@ -189,7 +244,7 @@ def interpret(data: Any, file: str | None, key: Key, notation: Notation) -> Any:
         else:
             value = interpret(value, file, (*key, name), notation)
         if name in result:
-            value = _combine(result[name], value, file, (*key, name), notation)
+            value = Merger(notation).combine(result[name], value, file, (*key, name))
         result[name] = value
     return OpenDict(result) if any(isinstance(v, UNFINISHED) for v in result.values()) else result
 
@@ -206,41 +261,6 @@ def lines_of(file: str | None, notation: Notation) -> parsing.Lines:
     """The line of each key in the file, by its path without prefixes."""
     lines = parsing.key_lines((files.read(file) if file else None) or "")
     return {tuple(split_key(step, notation)[0] for step in key): n for key, n in lines.items()}
-
-
-def _merge(
-    old: dict[str, Any],
-    new: dict[str, Any],
-    file: str | None,
-    key: Key,
-    notation: Notation,
-    combine: Callable[[Any, Any, str | None, Key, Notation], Any],
-) -> dict[str, Any]:
-    merged = {**old, **new}
-    is_open = type(old) is not dict or type(new) is not dict
-    if len(merged) < len(old) + len(new):
-        for name in old.keys() & new.keys():
-            if isinstance(old[name], _NOT_SCALAR) or isinstance(new[name], _NOT_SCALAR):
-                merged[name] = value = combine(old[name], new[name], file, (*key, name), notation)
-                is_open = is_open or isinstance(value, UNFINISHED)
-    return OpenDict(merged) if is_open else merged
-
-
-def _combine(old: Any, new: Any, file: str | None, key: Key, notation: Notation) -> Any:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return _merge(old, new, file, key, notation, _combine)
-    if isinstance(old, list) and isinstance(new, list):
-        return _extend(old, new)
-    return _combine_later(old, new, file, key, notation)
-
-
-def _combine_later(old: Any, new: Any, file: str | None, key: Key, notation: Notation) -> Any:
-    return new if old is None else Layers(old, new, file, key, notation)
-
-
-def _extend(old: list[Any], new: list[Any]) -> list[Any]:
-    items = old + new
-    return items if type(old) is list and type(new) is list else OpenList(items)
 
 
 def _borrow(value: Any, file: str | None, key: Key, notation: Notation) -> Any:

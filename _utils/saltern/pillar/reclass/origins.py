@@ -4,7 +4,7 @@ from typing import Any
 
 from saltern.pillar.errors import PillarError
 from saltern.pillar.reclass.lineage import Lineage
-from saltern.pillar.reclass.merge import Borrowed, Layers, Marked, MergingResolver, lines_of, merge
+from saltern.pillar.reclass.merge import Borrowed, Layers, Marked, Merger, MergingResolver, lines_of
 from saltern.pillar.references.resolver import Expression
 from saltern.pillar.tracing.trace import ABSENT, Action, Key, Touch, Trace
 from saltern.pillar.yaml import parsing
@@ -22,7 +22,10 @@ def record(trace: Trace, lineage: Lineage, resolver: MergingResolver) -> None:
             lines = lines_of(definition.file, notation)
             replay = _Replay(trace, resolver, definition.file or AUTOMATIC, lines)
             replay.mapping(merged, definition.parameters, ())
-        merged = merge(merged, definition.parameters, definition.file, ("parameters",), notation)
+        # A new merger each time changes nothing that the resolver has already seen.
+        merged = Merger(notation).merge(
+            merged, definition.parameters, definition.file, ("parameters",)
+        )
 
 
 class _Replay:

@@ -68,6 +68,12 @@ def _has_root(word: str, root: str, syntax: Syntax) -> bool:
 def _value(word: str, syntax: Syntax) -> Any:
     if _has_root(word, "self", syntax):
         return Own(word.partition(syntax.delimiter)[2])
+    # reclass would compare with the marks too, and so find no node.
+    if syntax.opening in word:
+        cause = f"has a reference in an inventory query. Write self{syntax.delimiter}KEY there."
+        raise PillarError(cause)
+    if quoted := re.fullmatch(r"""(['"])(.*)\1""", word):
+        return quoted[2]
     if re.fullmatch(r"-?[0-9]{1,4000}", word):
         return int(word)
     if re.fullmatch(r"-?([0-9]+\.[0-9]*|\.[0-9]+)", word):

@@ -3,6 +3,7 @@
 import dataclasses
 import fnmatch
 import functools
+import logging
 import os
 import re
 import shlex
@@ -12,15 +13,27 @@ from typing import Any
 
 from saltern.common.environments import PLACEHOLDER
 from saltern.pillar.errors import PillarError
+from saltern.pillar.reclass import slips
 from saltern.pillar.references.syntax import Syntax
+
+log = logging.getLogger(__name__)
 
 FLAVORS = ("salt-formulas", "kapicorp")
 _WORDS = {"true": True, "yes": True, "on": True, "1": True}
 _WORDS |= {"false": False, "no": False, "off": False, "0": False}
+# The second spelling is the one in reclass's manual.
+_ALIASES = {
+    "base_inventory_uri": "inventory_base_uri",
+    "ignore_overwritten_missing_reference": "ignore_overwritten_missing_references",
+}
+# Options of reclass that change no data.
+_WITHOUT_EFFECT = ("reclass_source_path", "output", "pretty_print", "no_refs")
 
 
 class ConfigError(PillarError):
     """An option has a value that cannot work."""
+
+    option: str | None = None
 
 
 @dataclass(frozen=True)
@@ -72,11 +85,14 @@ class Settings:
 
     @classmethod
     def parse(cls, options: Mapping[str, Any], base: str | None = None) -> "Settings":
-        """Check the known options and ignore the others. `base` is the default inventory."""
-        given = {"inventory_base_uri": options.get("base_inventory_uri") or base}
+        """Check the options. `base` is the default inventory."""
+        given = {"inventory_base_uri": base} if base else {}
+        given.update(
+            (_ALIASES[name], options[name]) for name in _ALIASES if options.get(name) is not None
+        )
         given.update((name, value) for name, value in options.items() if value is not None)
-        known = (name for name in given if name in _DEFAULTS and given[name] is not None)
-        return _checked(tuple((name, _typed(name, given[name])) for name in known))
+        known = tuple((name, _typed(name, given[name])) for name in given if name in _DEFAULTS)
+        return _checked(known, tuple(name for name in options if name not in _DEFAULTS))
 
     @property
     def kapicorp(self) -> bool:
@@ -120,12 +136,22 @@ class Settings:
         for mapping, pattern, names in self._mappings:
             if not (found := pattern.search(subject)):
                 continue
-            try:
-                for name in names:
-                    classes.setdefault(found.expand(name) if mapping[0] == "/" else name, mapping)
-            except (re.error, IndexError) as error:
-                raise ConfigError(f"class mapping {mapping!r}: {error}") from None
+            for written in names:
+                try:
+                    name = found.expand(written) if mapping[0] == "/" else written
+                except (re.error, IndexError) as error:
+                    raise _bad_mapping(mapping, str(error)) from None
+                if name != written and self._has_notation(name, found):
+                    raise PillarError(f"class mapping {mapping!r}: the name would form a reference")
+                classes.setdefault(name, mapping)
         return classes
+
+    def _has_notation(self, name: str, found: re.Match[str]) -> bool:
+        """Whether what a mapping took from the node's name would act in a reference."""
+        marks = (*self.reference_sentinels, *self.export_sentinels)
+        special = {*"".join(marks), self.escape_character, self.delimiter}
+        taken = "".join(found.groups("") or found[0])
+        return self.reference_sentinels[0] in name and any(mark in taken for mark in special)
 
     @functools.cached_property
     def _mappings(self) -> list[tuple[str, re.Pattern[str], list[str]]]:
@@ -139,15 +165,16 @@ def _typed(name: str, value: Any) -> Any:
     default = _DEFAULTS[name]
     if isinstance(default, bool):
         if str(value).lower() not in _WORDS:
-            raise ConfigError(f"the reclass option {name} must be true or false")
+            raise refused(name, "must be true or false")
         return _WORDS[str(value).lower()]
     if isinstance(default, tuple):
         items = [value] if isinstance(value, str) else value
         if not isinstance(items, (list, tuple)) or not all(isinstance(x, str) for x in items):
-            raise ConfigError(f"the reclass option {name} must be a list of strings")
+            raise refused(name, "must be a list of strings")
         return tuple(items)
-    if isinstance(value, (dict, list)):
-        raise ConfigError(f"the reclass option {name} must be a string")
+    # YAML has already made 1.1 of the branch 1.10.
+    if isinstance(value, (dict, list, float)) or value is True:
+        raise refused(name, "must be a string. Quote one that YAML reads otherwise")
     return default if value is False or value == "" else str(value)
 
 
@@ -159,29 +186,50 @@ def _parse_mapping(mapping: str) -> tuple[re.Pattern[str], list[str]]:
         words.quotes, words.escapedquotes = "/'\"", '/"'
     try:
         pattern, *names = words
-        return re.compile(pattern if is_regex else rf"\A{fnmatch.translate(pattern)}"), names
+        compiled = re.compile(pattern if is_regex else rf"\A{fnmatch.translate(pattern)}")
     except (ValueError, re.error) as error:
-        cause = f"class mapping {mapping!r} must be '<glob> class...' or '/<regex>/ class...'"
-        raise ConfigError(f"{cause}: {error}") from None
+        raise _bad_mapping(mapping, str(error)) from None
+    if not names:
+        raise _bad_mapping(mapping, "it names no class")
+    if not is_regex and (pattern.startswith("^") or pattern.endswith(("$", ":", ","))):
+        raise _bad_mapping(mapping, "its glob can match no node")
+    return compiled, names
 
 
 @functools.lru_cache(maxsize=32)
-def _checked(options: tuple[tuple[str, Any], ...]) -> Settings:
+def _checked(options: tuple[tuple[str, Any], ...], others: tuple[Any, ...]) -> Settings:
+    for name in (name for name in others if name not in (*_ALIASES, *_WITHOUT_EFFECT)):
+        if known := slips.meant(name, [*_DEFAULTS, *_ALIASES, *_WITHOUT_EFFECT]):
+            raise refused(name, f"is unknown. Did you mean {known!r}?")
+        log.warning("The reclass option %s is unknown, and is ignored", name)
     settings = Settings(**dict(options))
     if settings.storage_type != "yaml_fs":
-        raise ConfigError(
-            f"storage_type {settings.storage_type!r} is not supported, only yaml_fs. For an "
-            "inventory in git, put __env__ into inventory_base_uri, as in "
-            "/srv/salt/envs/__env__/reclass: each branch then brings its own"
+        raise refused(
+            "storage_type",
+            "must be yaml_fs. For an inventory in git, put __env__ into inventory_base_uri, as in "
+            "/srv/salt/envs/__env__/reclass: each branch then brings its own",
         )
     if settings.flavor not in FLAVORS:
-        raise ConfigError(f"the reclass option flavor must be {' or '.join(FLAVORS)}")
+        raise refused("flavor", f"must be {' or '.join(FLAVORS)}")
     for name in ("reference_sentinels", "export_sentinels"):
         if len(pair := getattr(settings, name)) != 2 or not all(pair):
-            raise ConfigError(f"the reclass option {name} must be an opening and a closing string")
+            raise refused(name, "must be an opening and a closing string")
     for pattern in settings.ignore_class_notfound_regexp:
         try:
             re.compile(pattern)
         except re.error as error:
-            raise ConfigError(f"ignore_class_notfound_regexp {pattern!r}: {error}") from None
+            raise refused("ignore_class_notfound_regexp", f"has {pattern!r}: {error}") from None
+    for mapping in settings.class_mappings:
+        _parse_mapping(mapping)
     return settings
+
+
+def _bad_mapping(mapping: str, cause: str) -> ConfigError:
+    forms = "The forms are '<glob> class...' and '/<regex>/ class...'"
+    return refused("class_mappings", f"has the class mapping {mapping!r}: {cause}. {forms}")
+
+
+def refused(option: str, cause: str) -> ConfigError:
+    error = ConfigError(f"the reclass option {option} {cause}")
+    error.option = option
+    return error

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Callable, Iterator
 
 from saltern.pillar.errors import PillarError
@@ -15,6 +16,10 @@ Namer = Callable[[tuple[str, ...], str], str]
 
 # Folders that one compile examines when it finds every name that it asks for.
 FOLDERS_PER_COMPILE = 512
+
+_ENDINGS = (".yml", ".yaml")
+# With the endings that an editor or a habit from Salt gives such a file by mistake.
+_FILE = re.compile(r"(.*?)(\.(?:ya?ml(?:\.txt)?|sls|json))", re.IGNORECASE | re.DOTALL)
 
 
 class NotFoundError(PillarError):
@@ -44,9 +49,12 @@ class _Scan:
         self.paths: dict[str, str] = {}
         self.stamps: list[tuple[str, files.Stamp | None]] = []
         self._turn = itertools.count()
-        for folders, file in self._walk(root, (), ()):
-            name, path = namer(folders, file.rpartition(".")[0]), "/".join((*folders, file))
-            if self.paths.setdefault(name, path) != path:
+        self.misnamed: dict[str, str] = {}
+        for folders, stem, ending in self._walk(root, (), ()):
+            name, path = namer(folders, stem), "/".join((*folders, stem + ending))
+            if ending not in _ENDINGS:
+                self.misnamed[name] = path
+            elif self.paths.setdefault(name, path) != path:
                 first, second = sorted((self.paths[name], path))
                 raise PillarError(f"{name!r} is also defined in {root}/{first}", f"{root}/{second}")
         self.settled = all(stamp for _, stamp in self.stamps)
@@ -60,7 +68,7 @@ class _Scan:
 
     def _walk(
         self, folder: str, names: tuple[str, ...], above: tuple[tuple[int, int], ...]
-    ) -> Iterator[tuple[tuple[str, ...], str]]:
+    ) -> Iterator[tuple[tuple[str, ...], str, str]]:
         self.stamps.append((folder, files.settled_stamp(folder)))
         try:
             found = os.stat(folder)
@@ -75,8 +83,8 @@ class _Scan:
             raise PillarError("the inventory's folders are too many or nested too deeply", folder)
         for name, is_folder in entries:
             # `.#name.yml` is an editor's lock, and `._name.yml` is what macOS leaves in archives.
-            if not is_folder and name.endswith((".yml", ".yaml")) and name[:2] not in (".#", "._"):
-                yield names, name
+            if not is_folder and name[:2] not in (".#", "._") and (file := _FILE.fullmatch(name)):
+                yield names, file[1], file[2]
         for name, is_folder in entries:
             if is_folder and not name.startswith(".") and name not in ("CVS", "SCCS"):
                 yield from self._walk(f"{folder}/{name}", (*names, name), (*above, identity))
@@ -104,6 +112,13 @@ class Index:
         if self._certain or (path and files.is_file(f"{self.root}/{path}")):
             return path
         return self.paths().get(name)
+
+    def file(self, name: str) -> str | None:
+        """Like `find`, but a file that was surely meant and has the wrong ending is an error."""
+        path = self.find(name)
+        if path is None and (misnamed := self._scan.misnamed.get(name)):
+            raise PillarError("the name must end in .yml or .yaml", f"{self.root}/{misnamed}")
+        return path
 
     def paths(self) -> dict[str, str]:
         if not self._certain and not self._scan.holds(wholly=True):
@@ -137,8 +152,11 @@ class Storage:
 
     def node(self, name: str) -> tuple[Definition, str]:
         """The node's file, and the text that class mappings are matched against."""
-        settings, path = self.settings, self.nodes.find(name)
+        settings, path = self.settings, self.nodes.file(name)
         if path is None and settings.ignore_node_notfound:
+            # `$` in a pattern matches before a last line break, and a `/` would pass for a folder.
+            if "\n" in name or ("/" in name and settings.class_mappings_match_path):
+                raise PillarError("an id with a line break or a '/' cannot be mapped to classes")
             return Definition(), name
         if path is None:
             raise UnknownNodeError(
@@ -153,7 +171,7 @@ class Storage:
 
     def find_class(self, name: str) -> Definition | None:
         if name not in self._classes:
-            path = self.classes.find(name)
+            path = self.classes.file(name)
             self._classes[name] = self._read(f"{self.classes.root}/{path}") if path else None
         return self._classes[name]
 

@@ -86,6 +86,16 @@ def test_failures(run, site, flags, code, message):
     assert "Traceback" not in done.stderr
 
 
+def test_a_mistake_in_the_config_has_its_file_and_line(run, site):
+    site.write({"reclass-config.yaml": "output: json\nclass_mapping: ['* c']"}, n="")
+    done = run("reclass", "-b", ".", "-i", cwd=site.root)
+    assert done.returncode == os.EX_CONFIG
+    assert "reclass-config.yaml:2: the reclass option class_mapping is unknown" in done.stderr
+    site.write({"reclass-config.yaml": "no_refs: true\noutput: json."})
+    done = run("reclass", "-b", ".", "-i", cwd=site.root)
+    assert "reclass-config.yaml:2: the reclass option output must be yaml or json" in done.stderr
+
+
 def test_quick_start(run, tmp_path):
     shutil.copytree(REPO / "examples", tmp_path / "examples")
     (tmp_path / "bin").symlink_to(REPO / "bin")

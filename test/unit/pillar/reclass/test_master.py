@@ -49,7 +49,8 @@ def test_a_broken_inventory_stops_states(site, master):
     assert "class 'gone' has no file" in pillar(master({}))["_errors"][0]
     assert top(master({})) == {"base": [FAILED]}
     assert top(master({}), id="stranger") == {}
-    assert "takes a mapping" in pillar(master("/srv/reclass"))["_errors"][0]
+    for options in ("/srv/reclass", [{"nodes_uri": "nodes"}, {"class_mappings": ["* a"]}]):
+        assert "takes a mapping" in pillar(master(options))["_errors"][0]
 
 
 def test_a_propagated_pillar_can_be_extended_and_overwritten(site, master, tmp_path):
@@ -94,7 +95,7 @@ def test_nodegroups_match_their_members_exactly(site, tmp_path):
     site.write(
         {"nodes/broken.yml": "classes: [gone]"}, web="classes: [base]", base="", db="", spare=""
     )
-    accepted = [*odd, "w.1", "db1", "a", "keylessx1", "broken"]
+    accepted = [*odd, "w.1", "db1", "a", "keylessx1", "a,b\n", "\n", "broken"]
     options = site.options(class_mappings=["db* db"], ignore_node_notfound=True)
     written = {"root_dir": str(tmp_path), "id": "master", "interface": "127.0.0.1"}
     (tmp_path / "master").write_text(json.dumps(written | {"master_tops": {"reclass": options}}))

@@ -144,7 +144,7 @@ def test_the_quick_parser_reads_what_pyyaml_reads(pairs):
 def test_the_trace(site):
     site.write(
         n="classes:\n- gone\n- web\nparameters:\n  m: {l: [2]}\n  ~port: ${other}\n  other: 2",
-        web="classes: [base]\nenvironment: lab\nparamters: {}",
+        web="classes: [base]\nenvironment: lab\nnotes: {}",
         base="parameters:\n  port: 1\n  m: ${o}\n  o: {l: [1]}",
         everyone="",
     )
