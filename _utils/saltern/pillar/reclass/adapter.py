@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from saltern.common import environments
-from saltern.pillar.guards import time_limit
+from saltern.pillar.errors import PillarError
+from saltern.pillar.guards import ciphertext, time_limit
 from saltern.pillar.reclass.inventory import ReclassInventory
 from saltern.pillar.reclass.lineage import Lineage
 from saltern.pillar.reclass.settings import ConfigError, Settings
@@ -42,6 +43,11 @@ def compile(request: Request, options: Any) -> dict[str, Any]:
     environment = _environment(request, settings)
     with time_limit.of(request.opts):
         node = inventory.node(request.minion_id, environment, below, request.trace)
+    for each in (each for each in node.definitions if each.text_if_encrypted):
+        try:
+            ciphertext.check_shebangs(node.parameters, [each.text_if_encrypted], request.opts)
+        except PillarError as error:
+            raise error.at(each.file, 1) from None
     pillar = parsing.copy(node.pillar)
     if below:
         earlier_pillars.drop_repeats(pillar, request.pillar, leftovers)

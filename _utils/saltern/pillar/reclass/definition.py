@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from saltern.pillar.errors import PillarError, key_name
+from saltern.pillar.guards import ciphertext
 from saltern.pillar.jinja import source_lines
 from saltern.pillar.reclass import query, slips
 from saltern.pillar.reclass.merge import Verbatim, interpret
@@ -34,6 +35,7 @@ class Definition:
     exports: dict[str, Any] = field(default_factory=dict)
     environment: str | None = None
     ignored_lines: tuple[int, ...] = ()
+    text_if_encrypted: str = ""
 
     def line(self, *key: object) -> int | None:
         return source_lines.in_file(self.file, key)
@@ -104,6 +106,7 @@ class _Reader:
             self._mapping(data, "exports"),
             self._environment(data.get("environment"), text),
             ignored_lines,
+            text if ciphertext.BEGIN in text else "",
         )
 
     def _environment(self, name: Any, text: str) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from saltern.pillar.errors import PillarError
 from saltern.pillar.reclass import exports, origins
+from saltern.pillar.reclass.definition import Definition
 from saltern.pillar.reclass.lineage import Lineage
 from saltern.pillar.reclass.merge import Layers, Marked, MergingResolver
 from saltern.pillar.reclass.query import Own, Query
@@ -29,6 +30,7 @@ class Node:
     applications: list[str]
     parameters: dict[str, Any]
     exports: dict[str, Any]
+    definitions: list[Definition]
 
     @property
     def pillar(self) -> dict[str, Any]:
@@ -68,8 +70,8 @@ class ReclassInventory:
         resolver.trace = None  # Exports are not in the pillar.
         exported = self._resolve(resolver, lineage, lineage.exports(), ("exports",))
         classes, applications = list(lineage.classes), list(lineage.applications)
-        file = lineage.node.file
-        return Node(name, file, lineage.environment, classes, applications, parameters, exported)
+        file, environment, sources = lineage.node.file, lineage.environment, lineage.definitions
+        return Node(name, file, environment, classes, applications, parameters, exported, sources)
 
     def _resolve(
         self, resolver: MergingResolver, lineage: Lineage, tree: dict[str, Any], key: Key

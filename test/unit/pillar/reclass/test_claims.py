@@ -1,10 +1,15 @@
 """A minion's id, grains and `pillar=` choose nothing that the inventory's author did not mean."""
 
+import json
+
 import pytest
+import salt.pillar
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from saltern.pillar import PillarError
+from support import write_tree
+from support.pillar import GRAINS, master_options
 
 SECRET = "hunter2"
 # db1 alone may have the secret. Any other minion may join without a file.
@@ -90,3 +95,30 @@ def test_a_class_name_is_reported_as_it_was_written(site, caplog, lenient):
         report = str(error)
     assert "'x.${password}' has no file" in report
     assert SECRET not in report
+
+
+def test_pillar_on_the_command_line_chooses_no_class(site, tmp_path):
+    site.write(TREE, n="classes: ['role.${role}']")
+    roots = {"roots/top.sls": "base: {'*': [all]}", "roots/all.sls": "role: web"}
+    source = {"reclass": site.options(propagate_pillar_data_to_reclass=True)}
+    opts = master_options(write_tree(tmp_path, roots), ext_pillar=[source])
+    compiler = salt.pillar.Pillar(opts, dict(GRAINS), "n", "base", pillar_override={"role": "db"})
+    pillar = compiler.compile_pillar()
+    assert (pillar["role"], "password" in pillar, "_errors" in pillar) == ("db", False, False)
+
+
+MESSAGE = "-----BEGIN PGP MESSAGE-----\n\nhQEMA\n-----END PGP MESSAGE-----\n"
+
+
+def test_ciphertext_that_nothing_will_decrypt_is_an_error(site):
+    site.write(n="classes: [c]", c=f"#!yaml|gpg\nparameters: {json.dumps({'key': MESSAGE})}")
+    with pytest.raises(PillarError, match=r"c\.yml:1: key is still GPG ciphertext"):
+        site.pillar()
+    for opts in ({"decrypt_pillar": ["key"]}, {"ext_pillar": [{"reclass": {}}, {"gpg": {}}]}):
+        assert site.pillar(opts=opts)["key"] == MESSAGE
+
+
+def test_a_secret_that_is_decrypted_later_gains_no_newline(site):
+    site.write(n=json.dumps({"parameters": {"key": MESSAGE, "url": "me:${key}@db"}}))
+    with pytest.raises(PillarError, match=r"n\.yml:1: url "):
+        site.pillar(opts={"decrypt_pillar": ["key", "url"]})
