@@ -44,3 +44,24 @@ def test_speed_ups_fall_back_and_a_removal_is_refused(tmp_path):
     assert "the probe 'running compile' fails" in removed["_errors"][0]
     for name in ("running compile", "compound matcher", "Jinja environment"):
         assert any(f"the probe {name!r} fails" in failure for failure in failures)
+
+
+GUARDED = """
+import json, pathlib, sys
+from support.pillar import Site
+site = Site(pathlib.Path(sys.argv[1])).roots("a: 1")
+trusting = {"saltern.trusted_claims": ["grains", "pillar"]}
+print(json.dumps([site.compile(), site.compile(**trusting)]))
+"""
+
+
+@pytest.mark.one_salt
+def test_a_master_that_cannot_be_guarded_refuses_pillar_unless_claims_are_trusted(tmp_path):
+    env = changed_salt(tmp_path / "changed", {"pillar/__init__.py": {"pillar_override": "given"}})
+    env["PYTHONPATH"] += f":{REPO}/_utils:{REPO}/test"
+    command = [sys.executable, "-c", GUARDED, tmp_path / "site"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    refused, trusted = json.loads(done.stdout)
+    assert "the probe 'pillar hooks' fails" in refused.pop("_errors")[0]
+    assert (refused, trusted) == ({}, {"a": 1})

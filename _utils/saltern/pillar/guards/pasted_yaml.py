@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import yaml
@@ -23,6 +23,7 @@ _SYNTAX = re.compile(
 )
 # The end of a line after which a whole value may stand.
 _BEFORE_A_VALUE = re.compile(r"(^|[:?-]\s|[\[{,]|[&!]\S+\s)\s*$")
+_AFTER_A_VALUE = re.compile(r"[ \t]*($|[\r\n,\]}:#])")
 _PRIVATE_USE = range(0xF0000, 0xFFFFE)
 _CAUSE = (
     "a grain or the minion id is pasted where its punctuation would be read as syntax. "
@@ -32,27 +33,22 @@ _CAUSE = (
 
 def check(text: str, printed: Collection[str], encoded: Collection[str]) -> None:
     """Raise an error with the line. What was `encoded` is sound where it is a whole value."""
-    risky = [claim for claim in printed if _SYNTAX.search(claim)]
-    if not (risky or encoded):
+    spans = [span for claim in printed if _SYNTAX.search(claim) for span in _spans(claim, text)]
+    spans += [span for each in encoded for span in _spans(each, text) if not _is_whole(text, *span)]
+    if not spans:
         return
     taken = set(text)
-    unused = (chr(code) for code in _PRIVATE_USE if chr(code) not in taken)
-    shadow, whole, pasted = text, {}, {}
-    for value in sorted(encoded, key=len, reverse=True):
-        sound, unsound = next(unused), next(unused)
-        first, *rest = parts = shadow.split(value)
-        marks = [sound if _is_whole(*around) else unsound for around in zip(parts, rest)]  # noqa: B905
-        shadow = first + "".join(itertools.chain(*zip(marks, rest)))  # noqa: B905
-        whole[ord(sound)], pasted[ord(unsound)] = value, value
-    for claim in sorted(risky, key=len, reverse=True):
-        mark = next(unused)
-        pasted[ord(mark)] = claim
-        # A block of the template may have been indented afterwards.
-        pattern = r"\n[ \t]*".join(map(re.escape, claim.split("\n")))
-        shadow = re.sub(pattern, mark, shadow) if "\n" in claim else shadow.replace(claim, mark)
-    shadow = shadow.translate(whole)
-    if shadow == text:
-        return
+    unused = (code for code in _PRIVATE_USE if chr(code) not in taken)
+    pieces, pasted, done, mark = [], {}, 0, 0
+    for start, end in sorted(spans):
+        # Texts that overlap count as one, so that one claim cannot hide a part of another.
+        if start >= done:
+            mark = next(unused)
+            pieces += [text[done:start], chr(mark)]
+            pasted[mark], done = "", start
+        pasted[mark] += text[done:end]
+        done = max(done, end)
+    shadow = "".join(pieces) + text[done:]
     for real, meant in itertools.zip_longest(_events(text, {}), _events(shadow, pasted)):
         if not (real and meant and real[1:] == meant[1:]):
             raise PillarError(_CAUSE, None, (meant or real)[0])
@@ -65,9 +61,20 @@ def refuse_syntax(text: str, printed: Collection[str]) -> None:
             raise PillarError(_CAUSE, None, text.count("\n", 0, text.index(claim)) + 1)
 
 
-def _is_whole(before: str, after: str) -> bool:
-    ends = re.match(r"[ \t]*($|[\n,\]}:#])", after)
-    return bool(ends and _BEFORE_A_VALUE.search(before[-200:].rpartition("\n")[2]))
+def _spans(pasted: str, text: str) -> Iterator[tuple[int, int]]:
+    if "\n" in pasted:
+        # A block of the template may have been indented afterwards.
+        pattern = r"\n[ \t]*".join(map(re.escape, pasted.split("\n")))
+        yield from (found.span(1) for found in re.finditer(f"(?=({pattern}))", text))
+        return
+    start = -1
+    while (start := text.find(pasted, start + 1)) >= 0:
+        yield start, start + len(pasted)
+
+
+def _is_whole(text: str, start: int, end: int) -> bool:
+    before = text[max(start - 200, 0) : start].rpartition("\n")[2]
+    return bool(_AFTER_A_VALUE.match(text, end) and _BEFORE_A_VALUE.search(before))
 
 
 def _events(text: str, pasted: dict[int, str]) -> list[tuple[Any, ...]]:

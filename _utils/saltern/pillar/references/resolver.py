@@ -120,7 +120,7 @@ class Resolver:
         # By the id of a container, which the entry keeps alive.
         self._finished: dict[int, tuple[Any, Any]] = {}
         self._weights: dict[int, tuple[Any, tuple[int, int, int]]] = {}
-        self._count = self._size = 0
+        self._count = self._size = self._misses = 0
 
     def resolve(self, value: Any, key: Key = ()) -> Any:
         """The value with nothing lazy left in it."""
@@ -276,7 +276,9 @@ class Resolver:
     ) -> MissingKeyError:
         # A name built from other references may hold a secret: show it as the file spells it.
         shown = self._spell(written or Reference((name,)))
-        known = tuple(parent) if isinstance(parent, dict) else ()
+        # Advice costs the parent's size, and a sound reclass node may miss thousands of times.
+        self._misses += 1
+        known = tuple(parent) if isinstance(parent, dict) and self._misses <= 100 else ()
         nearest = _nearest(self.syntax.split(name)[len(at)][:200], known)
         advice = f" Did you mean {key_name((*at, *nearest))!r}?" if nearest else ""
         cause = f"refers to {shown}, which does not exist.{advice} {self.syntax.hint}"

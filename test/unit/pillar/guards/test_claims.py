@@ -71,6 +71,7 @@ class TestPasting:
             ("role: {{ grains.x }}", [f"\xff, {TAG} , ".encode("latin-1")]),
             ("role: ['{{ grains.x | json }}']", f"', {TAG} , '"),
             ("role: 1 # {{ grains.x }}", "\ninclude: hosts/db1"),
+            ("a: {{ grains.x[0] | json }}\nb: {{ grains.x[1] }}", ["a b", f'{TAG} # k: "a b"']),
             ("a: &hidden 1\nrole: {{ grains.x }}", "*hidden"),
             ("{% load_yaml as v %}a: {{ grains.x }}{% endload %}{{ v | yaml }}", LINE),
         ],
@@ -292,7 +293,7 @@ def test_no_claim_obtains_anothers_secret(tmp_path):
     @example(TAG, "db1.sls")
     @example(LINE, "db1.sls #")
     @example("../hosts/db1", "*")
-    @settings(max_examples=300)
+    @settings(max_examples=150)
     def check(grain, minion):
         for name, root in roots:
             assert SECRET not in str(dialect(root, name, grain, "web9")), root

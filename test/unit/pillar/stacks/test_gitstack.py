@@ -51,6 +51,14 @@ def mirror_of(remote):
     return mirror.Mirror.of(str(remote.parent / "cache"), Remote(str(remote)))
 
 
+def test_a_grain_adds_no_entry(tmp_path):
+    commit(tmp_path / "remote", {"stack.cfg": "roles/{{ __grains__.role }}", "db1": "secret: 1"})
+    opts = {"cachedir": str(tmp_path / "cache"), "git_pillar_update_interval": 9999}
+    request = Request(MINION, {}, opts, {"role": "web\ndb1"})
+    with pytest.raises(PillarError, match=r"stack\.cfg: a grain with a line break"):
+        gitstack.compile(request, [{str(tmp_path / "remote"): [STACK]}])
+
+
 def test_the_manuals_example_through_salt(site):
     loop = "{% for role in pillar.roles %}roles/{{ role }}\n{% endfor %}"
     commit(site.root / "pillar.git", {"stack.cfg": loop, "roles/db": "l: [main]"}, "main")
