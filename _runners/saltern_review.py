@@ -89,10 +89,10 @@ def check(
 ) -> dict[str, Any]:
     """Compile every accepted minion's pillar and top file, and report errors and likely mistakes.
 
-    The exit code is 0, or 1 if there is an error.
+    Whatever the deploy would refuse is an error. The exit code is 0, or 1 if there is an error.
 
     ignore
-        Kinds of warning to leave out, such as ``unused,grain-match``.
+        Kinds of warning to leave out, such as ``unused,grain-match``, or ``wipe-out``.
 
     strict
         Fail on warnings too.

@@ -19,9 +19,9 @@ import psutil
 import salt.version
 
 from saltern.pillar.sources import files
-from support import REPO, fleet
+from support import REPO, fleet, write_tree
 from support.pillar import master_options
-from support.repository import git
+from support.repository import commit_all, git
 from support.review import compile_through_salt
 
 DIALECTS = ["tower", "stack", "reclass"]
@@ -58,11 +58,9 @@ def children_cpu():
     return usage.ru_utime + usage.ru_stime
 
 
-def command(root, dialect, *words):
+def command(root, flag, path, *words):
     """Return the report, the seconds, the CPU seconds and the megabytes."""
-    source = fleet.config(dialect, root)
-    path = source["inventory_base_uri"] if dialect == "reclass" else source
-    argv = [REPO / "bin/saltern", *words, f"--{dialect}", path, "--json"]
+    argv = [REPO / "bin/saltern", *words, flag, path, "--json"]
     env = os.environ | {"SALTERN_PYTHON": sys.executable}
     started, cpu, peak = time.perf_counter(), children_cpu(), 0
     with tempfile.TemporaryFile() as output:
@@ -78,20 +76,54 @@ def command(root, dialect, *words):
         return json.load(output), seconds, children_cpu() - cpu, peak / 2**20
 
 
+def growth(dialect, sizes):
+    """CPU seconds for a diff of one minion whose one file has so many keys, all changed."""
+    names = {
+        "pillar-root": ("p", "p/top.sls", "base: {'*': [a]}", "p/a.sls"),
+        "tower": ("t/tower.sls", "t/tower.sls", "base: [a]", "t/a.sls"),
+        "stack": ("s/s.cfg", "s/s.cfg", "a.yml", "s/a.yml"),
+        "reclass": ("r", "r/nodes/salt.yml", "classes: [a]", "r/classes/a.yml"),
+    }
+    path, top, listing, data = names[dialect]
+    head = "parameters:\n" * (dialect == "reclass") + "  users:\n"
+    for keys in sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            git(root := Path(folder), "init", "-qb", "main")
+            # Half of the keys get another value, and the other half another name.
+            for side in "ab":
+                lines = (f"    u{n}{side * (n % 2)}: {side}{n}\n" for n in range(keys))
+                commit_all(write_tree(root, {top: listing, data: head + "".join(lines)}))
+            report, _, cpu, _ = command(root, f"--{dialect}", path, "diff", "main^", "main")
+        (group,) = report["groups"]
+        assert len(group["pillar"]) == keys * 3 // 2 and all(key["line"] for key in group["pillar"])
+        yield cpu
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minions", type=int, default=1000)
     parser.add_argument("--sample", type=int, help="have Salt compile only so many, and scale up")
     parser.add_argument("--dialect", choices=DIALECTS, action="append")
     parser.add_argument("--rounds", type=int, default=3, help="the quickest run counts")
+    parser.add_argument("--keys", type=int, help="instead, diff so many changed keys, and a tenth")
     args = parser.parse_args()
+    if args.keys:
+        for dialect in args.dialect or ["pillar-root", *DIALECTS]:
+            sizes = 2, args.keys // 10, args.keys
+            times = zip(sizes, growth(dialect, sizes), strict=True)
+            print(
+                f"{dialect:12}", *(f"{n:,} keys: {cpu:.1f} s CPU " for n, cpu in times), flush=True
+            )
+        return
     print(f"Salt {salt.version.__version__}, {args.minions:,} minions, {os.cpu_count()} cores")
     for dialect in args.dialect or DIALECTS:
         with tempfile.TemporaryDirectory() as folder:
             root = Path(folder)
             minions = prepare(root, dialect, args.minions)
             questions = [("check",), ("diff", "main", "change")] * args.rounds
-            runs = [command(root, dialect, *words) for words in questions]
+            source = fleet.config(dialect, root)
+            path = source["inventory_base_uri"] if dialect == "reclass" else source
+            runs = [command(root, f"--{dialect}", path, *words) for words in questions]
             checked, check, check_cpu, check_memory = min(runs[::2], key=lambda run: run[1])
             assert (checked["minions"], checked["errors"]) == (args.minions, [])
             changed, diff, diff_cpu, diff_memory = min(runs[1::2], key=lambda run: run[1])

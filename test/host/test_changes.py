@@ -78,8 +78,9 @@ def test_a_pushed_branch_is_served_and_stays_out_of_base(master, minion):
 def test_a_config_that_salt_could_not_load_is_refused(master):
     config = master.file("/etc/salt/master.d/master.conf")
     before = config.content_string, main_pid(master, "salt-master")
-    set_master(master, {"worker_threads": "many"})
-    results = by_id(salt(master, "salt", "state.apply", "salt.master"))
+    # The deploy gate would refuse it as a commit.
+    pillar = "pillar={salt: {master: {config: {worker_threads: many}}}}"
+    results = by_id(salt(master, "salt", "state.apply", "salt.master", pillar))
     assert results["salt_master_config"]["result"] is False
     assert "worker_threads" in results["salt_master_config"]["comment"]
     assert not results["salt_master_restart"]["changes"]

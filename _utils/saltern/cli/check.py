@@ -8,7 +8,7 @@ import argparse
 from saltern.cli import reviewing
 from saltern.common import environments
 from saltern.review.checking.check import check
-from saltern.review.checking.findings import WARNINGS
+from saltern.review.checking.findings import IGNORABLE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=lambda kinds: kinds.split(","),
         metavar="KIND,...",
-        help=f"leave out these warnings: {', '.join(WARNINGS)}",
+        help=f"leave out these findings: {', '.join(IGNORABLE)}",
     )
     reviewing.add_arguments(parser)
 
@@ -28,5 +28,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with reviewing.workspace(args) as workspace:
         tree = workspace.current(environments.validate(args.env))
-        report = check(tree, workspace.fleet(tree), args.ignore, strict=args.strict)
+        fleet, proposal = workspace.fleet(tree), workspace.proposal(args.env)
+        report = check(tree, fleet, args.ignore, strict=args.strict, proposal=proposal)
     return reviewing.finish(report, args)

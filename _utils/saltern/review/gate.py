@@ -1,12 +1,14 @@
-"""The deploy gate: no commit may break the pillar of an accepted minion that compiles today.
+"""The deploy gate: no commit may break or wipe out the pillar of an accepted minion.
 
 A refresh imports this file, so it must load on a Salt on which the compiler does not.
 """
 
+import dataclasses
 import functools
 import importlib
-from collections import defaultdict
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +18,17 @@ from saltern.compat.probes import Probe
 from saltern.deploy import code
 from saltern.deploy.site import BASE, Site
 from saltern.errors import SalternError
+from saltern.review import verdict
 from saltern.review.report import wording
+from saltern.review.verdict import Objection, Summaries, Summary
 
 CAUSES_SHOWN = 3
 _WAY_PAST = "To deploy it all the same: salt-run saltern.refresh force=True"
+_HARMS = {
+    "broken": "break the pillar of",
+    "bad-setting": "give a wrong setting to",
+    "wipe-out": "wipe out the pillar of",
+}
 
 
 def objection(opts: Mapping[str, Any], env: str, current: Path, candidate: Path) -> str | None:
@@ -30,49 +39,74 @@ def objection(opts: Mapping[str, Any], env: str, current: Path, candidate: Path)
             # A side branch is there to be tried. It is held only for those who live on it.
             grains = cache.grains_reader(opts)
             minions = [m for m in minions if (grains(m) or {}).get("pillarenv") == env]
-        broken = _judge(opts, env, candidate, minions)
-        already = _judge(opts, env, current, sorted(broken))
+        if not minions:
+            return None
+        old, new = (_survey(opts, env, checkout, minions) for checkout in (current, candidate))
+        with ThreadPoolExecutor(1) as beside:
+            today, after = beside.submit(old), new()
+        # The candidate may be the fix for whatever keeps the current commit from compiling.
+        before = {} if isinstance(today.exception(), SalternError) else today.result()
+        found = verdict.objections(before, after, opts)
     except SalternError as error:
         return f"the deploy gate could not compile pillar: {error}. {_WAY_PAST}"
-    newly = {minion: errors for minion, errors in sorted(broken.items()) if minion not in already}
-    return _reason(newly) if newly else None
+    return _reason(found, verdict.two_steps(after)) if found else None
+
+
+def summaries(
+    conf_file: str, env: str, checkout: str, loader_folders: str | None, minions: list[str]
+) -> dict[str, dict[str, Any]]:
+    """In a fresh process: the `Summary` of the pillar that the checkout gives each minion.
+
+    One release calls this in the next one's library, so the arguments must stay as they are.
+    """
+    refresh = os.getppid()
+    load = functools.partial(importlib.import_module, "saltern.review.compile.survey")
+    Probe("compiler import", "the deploy gate refuses to work", load).require()
+    found = load().of_checkout(conf_file, env, checkout, loader_folders, minions, refresh)
+    return {minion: dataclasses.asdict(summary) for minion, summary in found.items()}
 
 
 def broken_minions(
     conf_file: str, env: str, checkout: str, loader_folders: str | None, minions: list[str]
 ) -> dict[str, list[str]]:
-    """In a fresh process: the errors of each of these minions that the checkout gives any.
-
-    One release calls this in the next one's library, so the arguments must stay as they are.
-    """
-    load = functools.partial(importlib.import_module, "saltern.review.compile.survey")
-    Probe("compiler import", "the deploy gate refuses to work", load).require()
-    return load().errors(conf_file, env, checkout, loader_folders, minions)
+    """The errors alone. The first release calls this, and has it in place of `summaries`."""
+    found = summaries(conf_file, env, checkout, loader_folders, minions)
+    return {m: [*map(str, facts["errors"])] for m, facts in found.items() if facts["errors"]}
 
 
-def _judge(
+def _survey(
     opts: Mapping[str, Any], env: str, checkout: Path, minions: list[str]
-) -> dict[str, list[str]]:
-    if not minions:
-        return {}
+) -> Callable[[], Summaries]:
     # The master runs base's code for every environment.
     copy = code.copy(Site.of(opts), checkout) if env == BASE else None
-    has_gate = copy and (copy / "_utils" / "saltern" / "review" / "gate.py").exists()
-    library = copy / "_utils" if copy and has_gate else isolated.LIBRARY
+    gate = Path("saltern", "review", "gate.py")
+    library = copy / "_utils" if copy and (copy / "_utils" / gate).exists() else isolated.LIBRARY
     arguments = opts["conf_file"], env, str(checkout), copy and str(copy), minions
-    return isolated.call(broken_minions, *arguments, library=library)
+
+    def ask() -> Summaries:
+        if b"def summaries(" in (library / gate).read_bytes():
+            found = isolated.call(summaries, *arguments, library=library)
+        else:
+            broken = isolated.call(broken_minions, *arguments, library=library)
+            found = {m: {"errors": [("", 0, text) for text in broken[m]]} for m in broken}
+        return {minion: Summary.of_json(facts) for minion, facts in found.items()}
+
+    return ask
 
 
-def _reason(broken: Mapping[str, list[str]]) -> str:
-    causes = defaultdict(list)
-    for minion, errors in broken.items():
-        causes[" ".join(errors[0].split()).rstrip(".")].append(minion)
-    commonest = sorted(causes.items(), key=lambda item: -len(item[1]))
-    parts = [f"{wording.some(minions)}: {cause}" for cause, minions in commonest[:CAUSES_SHOWN]]
-    if left := len(commonest[CAUSES_SHOWN:]):
-        parts.append(f"And {wording.count(left, 'more cause')}")
-    name = next(iter(broken)) if len(broken) == 1 else "ID"
-    return wording.printable(
-        f"it would break the pillar of {wording.count(len(broken), 'minion')}. {'. '.join(parts)}. "
-        f"Push a fix or, if a host is retired, delete its key: salt-key -d {name}. {_WAY_PAST}"
-    )
+def _reason(found: list[Objection], two_steps: str) -> str:
+    parts: list[str] = []
+    for kind, harm in _HARMS.items():
+        if own := [each for each in found if each.kind == kind]:
+            harmed = wording.count(len({m for each in own for m in each.minions}), "minion")
+            parts.append(f"{'It' if parts else 'it'} would {harm} {harmed}")
+            for _, problem, minions in own[:CAUSES_SHOWN]:
+                cause = " ".join(str(problem).split()).rstrip(".")
+                parts.append(f"{wording.some(minions)}: {cause}")
+            if left := len(own[CAUSES_SHOWN:]):
+                parts.append(f"And {wording.count(left, 'more cause')}")
+    name, *others = {minion for each in found for minion in each.minions}
+    key = "ID" if others else name
+    retire = f"Push a fix or, if a host is retired, delete its key: salt-key -d {key}."
+    sentences = [*(f"{part}." for part in parts), two_steps, retire, _WAY_PAST]
+    return wording.printable(" ".join(filter(None, sentences)).replace("?.", "?"))

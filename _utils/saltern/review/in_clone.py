@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from saltern.pillar.lookup import traverse
 from saltern.pillar.sources import files
 from saltern.pillar.yaml import parsing
 from saltern.review import on_master
+from saltern.review.checking.deploy_checks import Proposal
 from saltern.review.compile import workers
 from saltern.review.compile.compiler import Compiler
 from saltern.review.sources import fleet, merging, tree
@@ -30,6 +31,7 @@ from saltern.review.sources.tree import SOURCES, Tree
 DEFAULTS = Path("states", "salt", "defaults.yaml")
 MINIONS = "minions.json"
 WORK_TREE = "the work tree"
+_ORIGINS_BASE = ("origin/HEAD", "origin/main", "origin/master")
 # These describe the master's machine, and not this one.
 _MACHINE = re.compile(r"(pki|root|sock)_dir|cachedir|extension_modules|id|saltern\.envs")
 
@@ -88,10 +90,7 @@ class Workspace:
         """Base before and after the merge of a branch, or else of the work tree."""
         if not _around(self.root, ".git"):
             raise SalternError(f"{self.root} is not in a git repository")
-        dirs = git.run("-C", self.root, "rev-parse", "--git-dir", "--git-common-dir").splitlines()
-        git_dir, common = ((self.root / line).resolve() for line in dirs)
-        repository = git.Repository(git_dir)
-        scratch = merging.ScratchRepository.borrowing(common, self._space)
+        repository, scratch = self._repositories()
         old, new = _commit(repository, base), _commit(repository, branch or "HEAD")
         result = scratch.merge(old, new if branch else scratch.snapshot(self.root, new))
         with ThreadPoolExecutor(1) as beside:
@@ -102,11 +101,51 @@ class Workspace:
             raise SalternError(f"no path of the config lies in the repository {self.root}")
         return trees
 
-    def _mount(self, checkout: Path, env: str) -> Tree:
-        has_code = (checkout / DEFAULTS).exists()
-        code = [release.TREE, *([checkout / "states"] if has_code else [])]
-        opts = self._site_options(checkout, code) if self._is_site else self._opts
-        return tree.mount(opts, self._space, env, checkout, replaces=self.root, code=code)
+    def proposal(self, env: str) -> Proposal:
+        """The work tree's merge into base. A plain tree passes no deploy."""
+        if self._flags.config:
+            return on_master.proposal(self._opts, self._space, env)
+        if not self._is_site:
+            return Proposal()
+        head = base = None
+        if (self.root / ".git").exists():
+            repository, scratch = self._repositories()
+            head = repository.resolve("HEAD")
+            base = _first(repository, [*_ORIGINS_BASE, "main", "master"])
+        else:
+            scratch = merging.ScratchRepository.empty(self._space)
+        result, note = scratch.snapshot(self.root, head), "git knows no base branch here"
+        try:
+            result = scratch.merge(base, result) if base else result
+        except SalternError as error:
+            is_conflict = isinstance(error, merging.ConflictError)
+            base, note = None, "it conflicts with base" if is_conflict else str(error)
+        try:
+            after = scratch.deployable(result, None)
+        except merging.ImpossibleError as error:
+            return Proposal(error.problems)
+        if not base:
+            return Proposal(note=note)
+        # On base itself, as in CI after a push, it is the newest commit that the gate judges.
+        is_base = scratch.repository.files(base) == scratch.repository.files(result)
+        if is_base and not (base := repository.resolve(f"{base}^")):
+            return Proposal()
+        before = scratch.checkout(base, "before")
+        if not (before / DEFAULTS).exists():
+            return Proposal(note="base is not a Saltern site")
+        opts = self._site_options(before)
+        return Proposal(trees=(self._mount(before, BASE, opts), self._mount(after, BASE, opts)))
+
+    def _repositories(self) -> tuple[git.Repository, merging.ScratchRepository]:
+        dirs = git.run("-C", self.root, "rev-parse", "--git-dir", "--git-common-dir").splitlines()
+        git_dir, common = ((self.root / line).resolve() for line in dirs)
+        return git.Repository(git_dir), merging.ScratchRepository.borrowing(common, self._space)
+
+    def _mount(self, checkout: Path, env: str, opts: dict[str, Any] | None = None) -> Tree:
+        opts = opts or (self._site_options(checkout) if self._is_site else self._opts)
+        code = _code(checkout)
+        mounted = tree.mount(opts, self._space, env, checkout, replaces=self.root, code=code)
+        return replace(mounted, is_deployed=self._is_site)
 
     def _options(self) -> dict[str, Any]:
         flags = self._flags
@@ -138,14 +177,14 @@ class Workspace:
         exported = self._exported.options if self._exported else {}
         return {**salt.config.apply_master_config({**exported, **own, **chosen})}
 
-    def _site_options(self, checkout: Path, code: list[Path]) -> dict[str, Any]:
+    def _site_options(self, checkout: Path) -> dict[str, Any]:
         """What `salt.master` would configure: the defaults, then the master's own pillar."""
         path = str(checkout / DEFAULTS)
         defaults = traverse(parsing.load(files.read(path) or "", path), "default:master")
         if not isinstance(defaults, dict):
             raise SalternError(f"{DEFAULTS} has no settings for a master")
         opts = self._configured(defaults)
-        first = tree.mount(opts, self._space, BASE, checkout, code=code)
+        first = tree.mount(opts, self._space, BASE, checkout, code=_code(checkout))
         master = str(option(opts, "master_minion", "salt"))
         compiler = Compiler(first, self._exported or fleet.of_names([master]))
         own = workers.apart(lambda: traverse(compiler.pillar(master).pillar, "salt:master"))
@@ -164,6 +203,10 @@ class Workspace:
                 env: [f"{ENVS}/{env}/{folder}", *more.get(env, [])] for env in (BASE, "__env__")
             }
         return opts
+
+
+def _code(checkout: Path) -> list[Path]:
+    return [release.TREE, *([checkout / "states"] if (checkout / DEFAULTS).exists() else [])]
 
 
 def _reclass_nodes(mounted: Tree) -> Iterator[str]:
@@ -195,11 +238,15 @@ def _around(start: Path, name: Path | str) -> Path | None:
     return next((folder for folder in (start, *start.parents) if (folder / name).exists()), None)
 
 
+def _first(repository: git.Repository, names: list[str]) -> str | None:
+    return next(filter(None, map(repository.resolve, names)), None)
+
+
 def _commit(repository: git.Repository, ref: str) -> str:
     """A CI job often has a branch only as origin's. As on a master, `base` is the default one."""
     names = [ref, f"origin/{ref}"]
     if ref == BASE:
         names += ["origin/HEAD", "main", "origin/main", "master", "origin/master"]
-    if commit := next(filter(None, map(repository.resolve, names)), None):
+    if commit := _first(repository, names):
         return commit
     raise SalternError(f"git knows no {ref!r}.{suggestion(ref, repository.branches())}")

@@ -9,9 +9,10 @@ from saltern.deploy.ledger import Ledger
 from saltern.deploy.site import BASE, Site
 from saltern.errors import SalternError, suggestion
 from saltern.review.checking import check as checking
-from saltern.review.compile.compiler import Problem
+from saltern.review.checking.deploy_checks import Proposal
 from saltern.review.diffing import diff as diffing
 from saltern.review.explaining import explain as explaining
+from saltern.review.problem import Problem
 from saltern.review.sources import fleet, merging, tree
 from saltern.review.sources.tree import Tree
 
@@ -31,7 +32,9 @@ def check(
     opts: Mapping[str, Any], env: str, ignore: Collection[str], *, strict: bool
 ) -> dict[str, Any]:
     with tree.scratch() as space:
-        return checking.check(mount(opts, space, env), fleet.of_master(opts), ignore, strict=strict)
+        mounted, minions = mount(opts, space, env), fleet.of_master(opts)
+        proposed = proposal(opts, space, env)
+        return checking.check(mounted, minions, ignore, strict=strict, proposal=proposed)
 
 
 def diff(
@@ -72,6 +75,23 @@ def mount(opts: Mapping[str, Any], space: Path, env: str) -> Tree:
             + (" After a push, run salt-run saltern.refresh." if deployed else "")
         )
     return tree.mount(opts, space, env)
+
+
+def proposal(opts: Mapping[str, Any], space: Path, env: str) -> Proposal:
+    """The environment's merge into base, and what the deploy has said of its newest commit."""
+    site = Site.of(opts)
+    deployed, refusal = site.deployed(), _refusal(site, env)
+    refusals = [Problem("", 0, refusal)] if refusal else []
+    if not {BASE, env} <= deployed.keys() or deployed[env] == deployed[BASE]:
+        return Proposal(refusals)
+    try:
+        return Proposal(refusals, _merged(opts, space, BASE, deployed[BASE], deployed[env]))
+    except merging.ConflictError:
+        return Proposal(refusals, note="it conflicts with base")
+    except merging.ImpossibleError as error:
+        return Proposal(refusals + error.problems)
+    except SalternError as error:
+        return Proposal(refusals, note=str(error))
 
 
 def _merged(

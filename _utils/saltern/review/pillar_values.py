@@ -1,13 +1,18 @@
 """Pillar values: finding one, comparing two, and showing or hiding them."""
 
+import ast
+import contextlib
 import marshal
 import math
+import re
 from collections.abc import Iterator, Mapping
+from datetime import date
 from typing import Any
 
 from saltern.pillar.tracing.trace import ABSENT, Key
 
 HIDDEN = "<hidden>"
+_NOT_TEXT = re.compile(r"True|False|None|[-\d][-+.\de]{0,40}")
 
 
 def plain(value: Any) -> Any:
@@ -52,14 +57,37 @@ def parse_key(text: str, data: Any) -> tuple[str, ...]:
 def dig(data: Any, key: tuple[str, ...]) -> Any:
     """The value at the key, or ABSENT."""
     for name in key:
-        if isinstance(data, Mapping) and name in data:
-            data = data[name]
-        elif isinstance(data, Mapping | list):
-            items = data.items() if isinstance(data, Mapping) else enumerate(data)
-            data = next((item for other, item in items if str(other) == name), ABSENT)
+        if isinstance(data, Mapping):
+            data = next((data[each] for each in _readings(name) if each in data), ABSENT)
+        elif isinstance(data, list) and name.isdecimal() and int(name) < len(data):
+            data = data[int(name)]
         else:
             return ABSENT
     return data
+
+
+def _readings(name: str) -> Iterator[Any]:
+    """The keys that are typed like this."""
+    yield name
+    for convert in (ast.literal_eval, date.fromisoformat):
+        with contextlib.suppress(ValueError, SyntaxError):
+            if _NOT_TEXT.fullmatch(name) and str(key := convert(name)) == name:
+                yield key
+
+
+def size(value: Any) -> int:
+    """How many values there are in all the mappings and lists."""
+    if isinstance(value, dict):
+        return sum(map(size, value.values()))
+    return sum(map(size, value)) if isinstance(value, list) else 1
+
+
+def adds_to(pillar: Any, data: Any) -> bool:
+    """Whether the data holds a value that the pillar does not."""
+    if isinstance(data, dict):
+        known = pillar if isinstance(pillar, dict) else {}
+        return any(adds_to(known.get(name, ABSENT), item) for name, item in data.items())
+    return data not in ([], pillar)
 
 
 def leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:

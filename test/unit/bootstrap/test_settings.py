@@ -54,6 +54,13 @@ def test_section_with_every_line_commented_out_changes_nothing(opts):
         ({"verison": 3008}, "salt:verison is not a setting. Did you mean 'version'?"),
         ({"master": {"worker_threads": 9}}, "options go under salt:master:config"),
         ({"master": {"repo": "git@host:x"}}, "salt:master:repo must be a mapping"),
+        ({"packages": "no"}, "salt:packages must be true or false"),
+        ({"minion": {"service": {"enabled": None}}}, "enabled must be true or false"),
+        ({"version": 3006.10}, "salt:version must be in quotes"),
+        ({"master": {"webhook": {"port": "http"}}}, "webhook:port must be a port number"),
+        ({"master": {"repo": {"url": ["a"]}}}, "salt:master:repo:url must be text"),
+        ({"master": {"repo": {"branches": [{"a": 1}]}}}, "must be text, or a list of texts"),
+        ({"master": {"repo": {"branches": [1.10]}}}, "branches must be in quotes"),
         ({"minion": {"config": ["a"]}}, "salt:minion:config must be a mapping"),
     ],
 )

@@ -170,6 +170,8 @@ def test_an_export_gives_the_masters_answers_and_none_of_its_secrets(tmp_path):
         '{"format": {"os": "X"}}'.encode("utf-16"),
         b"# By hand\r\nformat:\r\n  os: X",
         b'{"format": 1, "minions": {"format": {"os": "X"}}}',
+        b'{"format": "1", "minions": {"format": {"os": "X"}}}',
+        b"minions:\n  format: {os: X}",
     ],
 )
 def test_a_file_of_minions_as_people_save_it(tmp_path, content):
@@ -185,12 +187,18 @@ def test_a_file_of_minions_as_people_save_it(tmp_path, content):
         (b"[]", "names no minion"),
         (b'{"a": "Minion did not return."}', "the grains of 'a' are not a mapping"),
         (b'{"format": 2}', "has format 2"),
+        (b'{"format": null, "minions": {"a": {}}}', "has format None"),
         (b'{"\xe9": {}}', "not UTF-8"),
     ],
 )
 def test_a_bad_file_of_minions(tmp_path, content, cause):
     with pytest.raises(SalternError, match=cause):
         fleet.of_file(write_tree(tmp_path, {"m.json": content}) / "m.json")
+
+
+def test_an_id_that_yaml_would_change(tmp_path):
+    with pytest.raises(SalternError, match="put it in quotes"):
+        fleet.of_file(write_tree(tmp_path, {"m.yaml": "1.10: {os: X}"}) / "m.yaml")
 
 
 def test_no_room_for_scratch_files_is_not_taken_for_a_difference(tmp_path, monkeypatch, capfd):

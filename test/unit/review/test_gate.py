@@ -97,6 +97,19 @@ def test_a_side_branch_is_held_only_for_the_minions_that_live_on_it(deployment):
     ]
     refused = on_master.diff(deployment.opts, "base", "lab", "*", unmask=False)
     assert "refused the newest commit of lab" in refused["broken"][0]["message"]
+    errors = on_master.check(deployment.opts, "lab", [], strict=False)["errors"]
+    assert any("refused the newest commit of lab" in error["message"] for error in errors)
+
+
+@pytest.mark.one_salt
+def test_a_wipe_out_shows_on_its_branch_is_refused_on_base_and_passes_by_force(deployment):
+    deployment.author.push("tidy", {"pillar/top.sls": None})
+    assert deployment.refresh()["result"]
+    errors = on_master.check(deployment.opts, "tidy", [], strict=False)["errors"]
+    (error,) = (each for each in errors if each["kind"] == "wipe-out")
+    commit = deployment.author.push("main", start="origin/tidy")
+    assert error["message"] in deployment.refresh()["refused"]["base"]
+    assert deployment.refresh(force=True)["changes"]["base"]["new"] == commit
 
 
 @pytest.mark.one_salt

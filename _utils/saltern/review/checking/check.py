@@ -13,8 +13,9 @@ from saltern.common.options import option
 from saltern.errors import SalternError, suggestion
 from saltern.pillar import reclass
 from saltern.pillar.tracing.trace import Quirk
-from saltern.review.checking import findings, reclass_yaml, state_checks, targets
-from saltern.review.checking.findings import ERRORS, KINDS, WARNINGS, Finding
+from saltern.review.checking import deploy_checks, findings, state_checks, targets, typed_yaml
+from saltern.review.checking.deploy_checks import Proposal
+from saltern.review.checking.findings import ERRORS, IGNORABLE, KINDS, WARNINGS, Finding
 from saltern.review.compile import sls_origins, workers
 from saltern.review.compile.compiler import Compiled, Compiler
 from saltern.review.sources import outline, state_files
@@ -51,12 +52,17 @@ class _Seen:
 
 
 def check(
-    tree: Tree, fleet: Fleet, ignore: Collection[str] = (), *, strict: bool = False
+    tree: Tree,
+    fleet: Fleet,
+    ignore: Collection[str] = (),
+    *,
+    strict: bool = False,
+    proposal: Proposal | None = None,
 ) -> dict[str, Any]:
     """The findings, each with the minions that it concerns. `strict` fails on warnings too."""
     for kind in ignore:
-        if kind not in WARNINGS:
-            known, hint = ", ".join(WARNINGS), suggestion(kind, WARNINGS)
+        if kind not in IGNORABLE:
+            known, hint = ", ".join(IGNORABLE), suggestion(kind, IGNORABLE)
             raise SalternError(f"{kind!r} is not a kind of warning: {known}.{hint}")
     states = {env: StateFiles(roots) for env, roots in tree.roots("file_roots").items()}
     seen = _Seen()
@@ -68,6 +74,7 @@ def check(
         is_repeat = kind == "no-file" and (tree.short(file), line) in places
         if not is_repeat and (kind in ERRORS or not _is_excused(file, line)):
             found[findings.at(kind, tree.short(file), line, message)] |= 0
+    found |= _deploy_findings(proposal or Proposal(), fleet, seen)
     order = list(KINDS)
     listed = [
         {"kind": kind, **problem.facts(), "minions": fleet.named(found[Finding(kind, problem)])}
@@ -83,8 +90,23 @@ def check(
         "errors": errors,
         "warnings": warnings,
         "without_grains": fleet.named(seen.without_grains),
+        "not_compared_with_base": proposal and proposal.note,
         "retcode": FAILED if errors or (strict and warnings) else PASSED,
     }
+
+
+def _deploy_findings(proposal: Proposal, fleet: Fleet, seen: _Seen) -> dict[Finding, int]:
+    """The deploy's objections, but for the minions whose fault the compiles have shown already."""
+    numbers = {minion: number for number, minion in enumerate(fleet.ids)}
+    shown: dict[str, int] = defaultdict(int)
+    for finding, members in seen.found.items():
+        shown[finding.kind] |= members
+    found = {}
+    for kind, problem, minions in deploy_checks.objections(proposal, fleet):
+        others = sum(1 << numbers[minion] for minion in minions) & ~shown[kind]
+        if others or not minions:
+            found[Finding(kind if kind == "wipe-out" else "no-deploy", problem)] = others
+    return found
 
 
 class _Inspector:
@@ -111,9 +133,12 @@ class _Inspector:
                 seen.site_platforms.update(str(name).lower() for name in own)
             seen.site_platforms.add(platforms.Minion(result.grains).platform)
             seen.without_grains |= (not result.has_grains) << number
-        for path in seen.loaded - self._read if self._inventories else ():
-            if os.path.realpath(path).startswith(self._inventories):
-                seen.found |= dict.fromkeys(self._quirks(reclass_yaml.quirks(path)), 0)
+        for path in seen.loaded - self._read:
+            is_reclass = bool(self._inventories) and os.path.realpath(path).startswith(
+                self._inventories
+            )
+            for finding in self._quirks(typed_yaml.quirks(path, reclass=is_reclass)):
+                seen.found[finding] |= 0
         self._read |= seen.loaded
         for name in self._compiler.unavailable():
             seen.found[findings.at("no-source", "", 0, f"ext_pillar {name!r}")] |= 0
@@ -123,6 +148,7 @@ class _Inspector:
         problem = self._compiler.problem
         yield from (Finding("broken", error) for error in result.errors)
         yield from (Finding("unknown", doubt) for doubt in result.doubts)
+        yield from (Finding("bad-setting", each) for each in self._compiler.bad_settings(result))
         failed = {error[:2] for error in result.errors}
         for miss in result.trace.misses:
             if not (miss.optional or miss.dynamic or _is_excused(miss.file, miss.line)):
@@ -176,7 +202,11 @@ def _read(
                 yield from state_checks.missing_names(files, env, opts)
             yield from state_checks.headers(files, opts, seen.site_platforms)
             yield from state_checks.requisites(files, opts)
+            yield from state_checks.typed(files)
     yield from targets.in_config(opts)
+    tops = [top for top, why in seen.tops.items() if why == "top"]
+    tops += [f.paths[top] for f in states.values() for top in state_checks.top_files(f, opts)]
+    yield from targets.unknown_nodegroups(tops, opts, fleet.ids)
     ordinary_tops = set()
     for env, roots in tree.roots("pillar_roots").items():
         files = StateFiles(roots)

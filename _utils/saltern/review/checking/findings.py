@@ -2,11 +2,14 @@
 
 from typing import NamedTuple
 
-from saltern.review.compile.compiler import Problem
+from saltern.review.problem import Problem
 
 # Each kind with its heading, in the order of the report. Any error fails the check.
 ERRORS = {
     "broken": "Does not compile",
+    "no-deploy": "The deploy refuses this",
+    "wipe-out": "Pillar that would be wiped out",
+    "bad-setting": "Settings in pillar `salt` that do not work",
     "no-state": "States that do not exist",
     "bad-header": "Platform headers that do not work",
     "refused": "States that the minion's platform would refuse",
@@ -15,6 +18,7 @@ WARNINGS = {
     "no-source": "External pillars that are not installed, which Salt skips in silence",
     "unknown": "Could not be judged here",
     "no-file": "Names that match no file",
+    "no-nodegroup": "Nodegroups that do not exist, and so match no minion",
     "quirk": "Rarely what was meant",
     "grain-match": "Pillar chosen by grains alone: any minion can claim them, so keep secrets out",
     "identity-match": "Globs that an identity could match: its parent chooses the rest of its id",
@@ -23,6 +27,8 @@ WARNINGS = {
     "unused": "Pillar files that no known minion loads",
 }
 KINDS = ERRORS | WARNINGS
+# A wipe-out may be meant, and is then deployed by force.
+IGNORABLE = (*WARNINGS, "wipe-out")
 
 
 class Finding(NamedTuple):

@@ -8,7 +8,7 @@ from saltern import platforms
 from saltern.common.options import option
 from saltern.errors import suggestion
 from saltern.platforms.rules import BUILT_IN
-from saltern.review.checking import findings, targets
+from saltern.review.checking import findings, targets, typed_yaml
 from saltern.review.checking.findings import Finding
 from saltern.review.sources import tree
 from saltern.review.sources.outline import UNKNOWN, Item
@@ -85,6 +85,14 @@ def headers(files: StateFiles, opts: Mapping[str, Any], site_names: set[str]) ->
                 yield findings.at("bad-header", path, 1, "saltern.undeclared demands a header")
             elif not header and undeclared != "silent":
                 yield findings.at("no-header", path, 1, "")
+
+
+def typed(files: StateFiles) -> Iterator[Finding]:
+    """Other YAML files in a state tree are for other programs."""
+    for name, path in files.paths.items():
+        if name.endswith((".sls", "/defaults.yaml")):
+            for quirk in typed_yaml.quirks(path, state=True):
+                yield findings.at("quirk", path, quirk.line, quirk.message)
 
 
 def requisites(files: StateFiles, opts: Mapping[str, Any]) -> Iterator[Finding]:

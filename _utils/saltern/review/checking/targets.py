@@ -1,13 +1,15 @@
-"""Matchers that hand pillar to whoever asks for it."""
+"""Matchers that hand pillar to whoever asks for it, or to nobody."""
 
+import contextlib
 import fnmatch
 import itertools
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import salt.utils.minions
 
+from saltern.errors import SalternError, suggestion
 from saltern.identities.master import trust
 from saltern.pillar import reclass
 from saltern.pillar.tower import matchers
@@ -25,6 +27,7 @@ _BY_GRAINS = ("G", "P", "S")
 _GRAIN = re.compile(
     r"""grains(?:__)?['"]?(?:\.get['"\]]*\(|\.item['"\]]*\(|\[|\.)\s*['"]?(?!id\b)(\w+)"""
 )
+_NODEGROUP = re.compile(r"(?<!\S)N@(\S+)")
 _ON_ID = re.compile(r"\b(minion_id|id)\b")
 _EXPRESSION = re.compile(r"\{\{.*?\}\}")
 _BRANCH = re.compile(r"\{%[-+]?\s*(?:if|elif|for|set)\s.*?%\}")
@@ -55,6 +58,36 @@ def in_top(file: str, opts: Mapping[str, Any]) -> Iterator[Finding]:
             if _open_to_identities(words, grains, parent):
                 message = f"{_quoted(target.text)} could match an identity of {parent}"
                 yield findings.at("identity-match", file, target.line, message)
+
+
+def unknown_nodegroups(
+    tops: Iterable[str], opts: Mapping[str, Any], minions: Sequence[str]
+) -> Iterator[Finding]:
+    """Salt reads one as no match, whether a top file names it or another nodegroup does."""
+    groups = dict(opts.get("nodegroups") or {})
+    named = [
+        (file, target.line, name)
+        for file in tops
+        for target, expression in of_top(outline.parse(outline.read(file)))
+        for name in _nodegroups_in(expression, groups)
+        if name not in groups and UNKNOWN not in name
+    ]
+    with contextlib.suppress(SalternError):
+        # The deploy makes these from the commit's own classes.
+        groups |= reclass.nodegroups(opts, minions) if named else {}
+    for file, line, name in named:
+        if name not in groups:
+            message = f"there is no nodegroup {name!r}.{suggestion(name, [*map(str, groups)])}"
+            yield findings.at("no-nodegroup", file, line, message)
+
+
+def _nodegroups_in(expression: str, groups: Mapping[str, Any]) -> list[str]:
+    names = _NODEGROUP.findall(expression)
+    for name in names:
+        group = groups.get(name, "")
+        text = " ".join(map(str, group)) if isinstance(group, list) else str(group)
+        names += set(_NODEGROUP.findall(text)) - {*names}
+    return names
 
 
 def in_templates(file: str) -> Iterator[Finding]:

@@ -1,9 +1,10 @@
-"""Compile the fleet for the deploy gate, after a control: a tiny tree whose pillar is known.
+"""Sum up every minion's pillar. For the gate, a tiny tree with a known result comes first.
 
-The control shows a change in Salt that no probe foresaw. A compiler that fails for every minion
+That control shows a change in Salt that no probe foresaw. A compiler that fails for every minion
 would otherwise find them all broken already, and let any commit pass.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import salt.config
@@ -14,6 +15,7 @@ from saltern.deploy import code
 from saltern.review.compile import workers
 from saltern.review.compile.compiler import Compiler
 from saltern.review.sources import fleet, tree
+from saltern.review.verdict import Summary
 
 _CONTROL = {
     "base/top.sls": "base: {'*': [all], 'G@id:bad': [bad]}",
@@ -25,28 +27,38 @@ _CONTROL = {
 }
 
 
-def errors(
-    conf_file: str, env: str, checkout: str, loader_folders: str | None, minions: list[str]
-) -> dict[str, list[str]]:
+def of_checkout(
+    conf_file: str,
+    env: str,
+    checkout: str,
+    loader_folders: str | None,
+    minions: list[str],
+    refresh: int,
+) -> dict[str, Summary]:
+    """`refresh` is the process that waits for the answer."""
     opts = tree.master_options(conf_file)
     code.become_masters_user(opts)
     own_code = [Path(loader_folders)] if loader_folders else []
+
+    def work() -> dict[str, Summary]:
+        pillars.watchable.require()
+        if not (reuse := not _control(reuse=True).failure):
+            _control(reuse=False).require()
+        return of_tree(mounted, replace(fleet.of_master(mounted.opts), ids=minions), reuse=reuse)
+
     with tree.scratch() as space:
         mounted = tree.mount(opts, space, env, Path(checkout), code=own_code)
-        return workers.apart(lambda: _errors(mounted, minions))
+        return workers.apart(work, while_parent_is=refresh)
 
 
-def _errors(mounted: tree.Tree, minions: list[str]) -> dict[str, list[str]]:
-    pillars.watchable.require()
-    if not (reuse := not _control(reuse=True).failure):
-        _control(reuse=False).require()
-    compiler = Compiler(mounted, fleet.of_master(mounted.opts), reuse=reuse)
+def of_tree(mounted: tree.Tree, minions: fleet.Fleet, *, reuse: bool = True) -> dict[str, Summary]:
+    compiler = Compiler(mounted, minions, reuse=reuse)
 
-    def failing(batch: range) -> dict[str, list[str]]:
-        found = {minions[n]: compiler.pillar(minions[n]).errors for n in batch}
-        return {minion: [*map(str, problems)] for minion, problems in found.items() if problems}
+    def work(batch: range) -> dict[str, Summary]:
+        ids = [minions.ids[number] for number in batch]
+        return {minion: compiler.summary(compiler.pillar(minion)) for minion in ids}
 
-    return {m: e for batch in workers.spread(failing, len(minions)) for m, e in batch.items()}
+    return {m: s for batch in workers.spread(work, len(minions.ids)) for m, s in batch.items()}
 
 
 def _control(*, reuse: bool) -> Probe:

@@ -10,18 +10,22 @@ from saltern.compat import pillar_hooks
 from saltern.compat.compiler.pillars import QUOTES_NO_DATA, Data, Step, Watched
 from saltern.errors import SalternError, suggestion
 from saltern.pillar import PillarError
+from saltern.pillar.guards import time_limit
 from saltern.pillar.jinja import failures
 from saltern.pillar.tracing.trace import Key, Quirk, Trace, current
-from saltern.review.compile import rendering, sls_origins
+from saltern.review.compile import merged_back, rendering, sls_origins
 from saltern.review.compile.sls_origins import RenderedFile
+from saltern.review.pillar_values import adds_to, size
 
 OURS = ("tower", "stack", "gitstack", "reclass")
+ORDINARY = "pillar_roots"
 
 
 class Watcher:
     def __init__(self, opts: Data) -> None:
         self.errors: list[PillarError] = []
         self.files: dict[str, RenderedFile] = defaultdict(RenderedFile)
+        self.sources = {ORDINARY: False}
         self._opts, self._trace = opts, current() or Trace(keys=False)
         self._tops: list[str] = []
         self._open: list[tuple[str, str]] = []
@@ -58,12 +62,13 @@ class Watcher:
         is_usual_jinja = renderer == "jinja" and not (opts["jinja_env"] or opts["jinja_sls_env"])
         self._depth += 1
         try:
-            if text and scope and renderer == "yaml":
-                result = rendering.parsed_once(text, step)
-            elif text and scope and is_usual_jinja:
-                result = rendering.rendered_once(text, (path, scope), step)
-            else:
-                result = step()
+            with time_limit.reading(path):
+                if text and scope and renderer == "yaml":
+                    result = rendering.parsed_once(text, step)
+                elif text and scope and is_usual_jinja:
+                    result = rendering.rendered_once(text, (path, scope), step)
+                else:
+                    result = step()
         except Exception as error:
             self.errors.append(rendering.discreet(error, renderer, path, file.yaml))
             raise
@@ -88,6 +93,7 @@ class Watcher:
             for other in self._tops[1:]:
                 self._trace.loaded(other, "top")
             result = step()
+        self.sources[ORDINARY] = bool(size(result[0]))
         if self._trace.keys:
             replay = sls_origins.Replay(self._trace, self._opts, self._salt.earlier())
             for sls, env in self._matched:
@@ -117,6 +123,7 @@ class Watcher:
             self._trace.quirks.append(Quirk("no-renderer", message, path, 1))
 
     def external(self, name: str, pillar: Data, step: Step) -> Any:
+        loaded = len(self._trace.loads)
         try:
             data = step()
         except Exception as error:
@@ -125,7 +132,12 @@ class Watcher:
             told = PillarError(f"the ext_pillar {name} failed: {cause}")
             self.errors.append(error if isinstance(error, PillarError) else told)
             raise
-        if self._trace.keys and name not in OURS and isinstance(data, dict):
+        source = f"the ext_pillar {name}"
+        self.sources[source] = self.sources.get(source) or adds_to(pillar, data or {})
+        if name in merged_back.SOURCES and pillar and data:
+            files = Trace(loads=self._trace.loads[loaded:]).files()
+            self._trace.quirks += merged_back.quirks(name, files, pillar, data, self._opts)
+        if self._trace.keys and name not in OURS and isinstance(data, dict) and data:
             file = f"<ext_pillar {name}>"
             self._trace.loaded(file, "ext_pillar", name)
             sls_origins.Replay(self._trace, self._opts, pillar).layer(data, file)

@@ -24,26 +24,29 @@ MAX_WORKERS = 4
 PROGRESS_AFTER_SECONDS = 1
 
 
-def apart(work: Callable[[], Result]) -> Result:
+def apart(work: Callable[[], Result], *, while_parent_is: int | None = None) -> Result:
     """Return what the function returns in a process of its own."""
-    (result,) = spread(lambda _: work(), 1)
+    (result,) = spread(lambda _: work(), 1, while_parent_is=while_parent_is)
     return result
 
 
-def spread(work: Callable[[range], Result], count: int, label: str = "") -> Iterator[Result]:
+def spread(
+    work: Callable[[range], Result], count: int, label: str = "", while_parent_is: int | None = None
+) -> Iterator[Result]:
     """Yield the result for each batch of the numbers below `count`, in any order."""
     batches = [range(start, min(start + BATCH, count)) for start in range(0, count, BATCH)]
     width = min(_cores(), MAX_WORKERS, (len(batches) + 1) // 2)
     children: dict[Any, int] = {}
     done, shown, quiet_until = 0, "", time.monotonic() + PROGRESS_AFTER_SECONDS
+    group, lifeline = _process_group()
     try:
         for number in range(width):
             reader, writer = multiprocessing.Pipe(duplex=False)
             if not (pid := os.fork()):
-                _serve(work, batches[number::width], writer, [reader, *children])
+                _serve(work, batches[number::width], writer, group, [lifeline, reader, *children])
             writer.close()
             children[reader] = pid
-        for size, result in _results(list(children), len(batches)):
+        for size, result in _results(list(children), len(batches), while_parent_is):
             done += size
             if label and time.monotonic() > quiet_until and sys.stderr.isatty():
                 shown = f"\r{label} {done:,} of {count:,} minions"
@@ -52,11 +55,26 @@ def spread(work: Callable[[range], Result], count: int, label: str = "") -> Iter
     finally:
         if shown:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-        for reader, pid in children.items():
-            reader.close()
+        for connection in (lifeline, *children):
+            connection.close()
+        for pid in (group, *children.values()):
             with contextlib.suppress(ProcessLookupError, ChildProcessError):
-                os.kill(pid, signal.SIGKILL)
+                if pid != group:
+                    os.kill(pid, signal.SIGKILL)
                 os.waitpid(pid, 0)
+
+
+def _process_group() -> tuple[int, Connection]:
+    """A new group, which ends when the connection closes, even if this process is killed.
+
+    Its leader is a shell, since a worker that is stuck in C code could not act itself. Whatever
+    a template has started ends with the group.
+    """
+    reader, lifeline = multiprocessing.Pipe(duplex=False)
+    with reader:
+        command = ["sh", "-c", "read -r _; kill -s KILL 0"]
+        stdin = [(os.POSIX_SPAWN_DUP2, reader.fileno(), 0)]
+        return os.posix_spawn("/bin/sh", command, {}, file_actions=stdin, setpgroup=0), lifeline
 
 
 def _cores() -> int:
@@ -64,11 +82,17 @@ def _cores() -> int:
     return len(allowed(0)) if allowed else os.cpu_count() or 1
 
 
-def _results(readers: list[Any], expected: int) -> Iterator[tuple[int, Any]]:
+def _results(readers: list[Any], expected: int, parent: int | None) -> Iterator[tuple[int, Any]]:
     while expected:
         if not readers:
-            raise SalternError("a process died while it compiled pillar")
-        reader: Any = multiprocessing.connection.wait(readers)[0]
+            raise SalternError(
+                "a process died, or was ended past its deadline, while it compiled pillar"
+            )
+        if parent and os.getppid() != parent:
+            raise SalternError("nobody waits for the answer any more")
+        if not (ready := multiprocessing.connection.wait(readers, 0.5)):
+            continue
+        reader: Any = ready[0]
         try:
             size, result = reader.recv()
         except EOFError:
@@ -81,11 +105,16 @@ def _results(readers: list[Any], expected: int) -> Iterator[tuple[int, Any]]:
 
 
 def _serve(
-    work: Callable[[range], Any], batches: list[range], writer: Connection, unused: list[Any]
+    work: Callable[[range], Any],
+    batches: list[range],
+    writer: Connection,
+    group: int,
+    unused: list[Any],
 ) -> NoReturn:
     try:
-        for reader in unused:
-            reader.close()
+        os.setpgid(0, group)
+        for connection in unused:
+            connection.close()
         # Salt logs a file that does not render with its content, and templates may print.
         logging.disable(logging.CRITICAL)
         os.dup2(2, 1)

@@ -10,13 +10,16 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from saltern.pillar.tracing.trace import ABSENT
+from saltern.review import verdict
 from saltern.review.checking import state_checks
-from saltern.review.compile.compiler import Compiled, Compiler, Problem, State
+from saltern.review.compile.compiler import Compiled, Compiler, State
 from saltern.review.explaining import layers
 from saltern.review.pillar_values import as_typed, differences, plain
+from saltern.review.problem import Problem
 from saltern.review.sources.fleet import Fleet
 from saltern.review.sources.state_files import StateFiles
 from saltern.review.sources.tree import Tree
+from saltern.review.verdict import Summary
 
 VALUES_KEPT = 3
 
@@ -35,8 +38,12 @@ class Seen:
     changes: dict[Change, int] = field(default_factory=lambda: defaultdict(int))
     # With `unmask`, the first few pairs of values as JSON, each with the first minion to have it.
     samples: dict[Change, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
+    before: dict[str, Summary] = field(default_factory=dict)
+    after: dict[str, Summary] = field(default_factory=dict)
 
     def add(self, other: "Seen") -> None:
+        self.before |= other.before
+        self.after |= other.after
         for change, minions in other.changes.items():
             self.changes[change] |= minions
         for change, pairs in other.samples.items():
@@ -69,6 +76,10 @@ class Comparison:
                 for change in failures:
                     seen.changes[change] |= 1 << number
                 continue
+            was, now = self._old.summary(old), self._new.summary(new)
+            seen.before[minion], seen.after[minion] = was, now
+            for problem in verdict.new_bad_settings(was, now):
+                seen.changes[Change("broken", problem)] |= 1 << number
             for change in self._state_changes(old, new):
                 seen.changes[change] |= 1 << number
             for key, before, after in differences(old.pillar, new.pillar):
@@ -81,7 +92,7 @@ class Comparison:
                     sides = {"old": before, "new": after}
                     pair = {side: value for side, value in sides.items() if value is not ABSENT}
                     seen.sample(change, json.dumps(plain(pair)), number)
-        return Seen(dict(seen.changes), dict(seen.samples))
+        return Seen(dict(seen.changes), dict(seen.samples), seen.before, seen.after)
 
     def origins(self, group: dict[str, Any]) -> list[dict[str, Any]]:
         """The group's keys, each with the place that changed it for the group's first minion."""

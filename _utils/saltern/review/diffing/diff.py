@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from saltern.pillar.errors import key_name
+from saltern.review import verdict
 from saltern.review.compile import workers
-from saltern.review.compile.compiler import Problem
 from saltern.review.diffing.comparison import VALUES_KEPT, Change, Comparison, Seen
+from saltern.review.problem import Problem
 from saltern.review.sources.fleet import Fleet
 from saltern.review.sources.tree import Tree
 
@@ -34,6 +35,10 @@ def _compare(old: Tree, new: Tree, fleet: Fleet, unmask: bool, *, whole: bool) -
     by_kind: dict[str, dict[Any, int]] = defaultdict(dict)
     for (what, subject), minions in seen.changes.items():
         by_kind[what][subject] = minions
+    if new.is_deployed and verdict.is_gated(old.opts):
+        numbers = {minion: number for number, minion in enumerate(fleet.ids)}
+        for _, problem, losers in verdict.wipe_outs(seen.before, seen.after, old.opts, whole=whole):
+            by_kind["broken"][problem] = sum(1 << numbers[minion] for minion in losers)
     groups = _groups(seen, fleet)
     for group in [group for group in groups if group["pillar"]][:GROUPS_TRACED]:
         group["pillar"] = compare.origins(group)

@@ -46,7 +46,7 @@ class _Story:
     def __init__(self, tree: Tree, result: Compiled, unmask: bool) -> None:
         self._tree, self._outcome, self._unmask = tree, result, unmask
         self._history = History(result.trace)
-        self._reasons: dict[str, list[dict[str, Any]]] = {}
+        self._reasons: dict[str, list[list[dict[str, Any]]]] = {}
         self._note_reasons(result.trace.loads, None, [])
 
     def files(self) -> dict[str, Any]:
@@ -84,17 +84,21 @@ class _Story:
         return facts
 
     def _layer(self, key: Names, touch: Touch, earlier: list[Touch]) -> dict[str, Any]:
+        # A file may be loaded more than once.
+        turn = sum(each.file == touch.file for each in earlier)
+        reasons = self._reasons.get(touch.file, [[]])
         facts = {
             **self._place(touch.file, touch.line),
             "action": touch.action,
             "strategy": touch.strategy,
-            "loaded_by": self._reasons.get(touch.file, []),
+            "loaded_by": reasons[min(turn, len(reasons) - 1)],
             **self._shown(previous=touch.previous, value=touch.value),
         }
         if touch.action == "merge":
-            facts["keys"] = self._history.below(key, touch.file)
+            facts["keys"] = self._history.below(key, touch.file, turn)
         if touch.action in ("replace", "remove", "keep") and (last := layers.winner(earlier)):
             facts["earlier"] = self._place(last.file, last.line)
+            facts["earlier_layer"] = next(n for n, each in enumerate(earlier, 1) if each is last)
         return facts
 
     def _origin(self, key: Names) -> dict[str, Any]:
@@ -117,14 +121,14 @@ class _Story:
     def _note_reasons(
         self, loads: list[Load], parent: Load | None, chain: list[dict[str, Any]]
     ) -> None:
-        """For each file, the steps that led to it, the nearest first."""
+        """For each load of a file, the steps that led to it, the nearest first."""
         for load in loads:
             place = self._place(parent.file, load.line) if parent else {"file": None, "line": None}
             step = {"why": load.why, "detail": load.detail, **place}
             # That a top file is one goes without saying, once its line is named.
             steps = [step, *(each for each in chain if each["file"] or each["why"] == "mapping")]
             if load.why != "import":
-                self._reasons.setdefault(load.file, steps)
+                self._reasons.setdefault(load.file, []).append(steps)
             self._note_reasons(load.children, load, steps)
 
 

@@ -23,7 +23,9 @@ class History:
         self._touches: dict[Names, list[tuple[int, Touch]]] = defaultdict(list)
         for number, touch in enumerate(trace.touches):
             self._touches[as_typed(touch.key)].append((number, _with_whole_list(touch)))
+        self._in_order = trace.touches
         self._followed = trace.followed
+        self._referring = {as_typed(step.key) for step in trace.followed}
 
     def of(self, key: Names) -> list[Touch]:
         """What each layer did to the key, directly or by way of a mapping or a list above it."""
@@ -44,14 +46,14 @@ class History:
             outer = touch if layer else None
         return found
 
-    def below(self, key: Names, file: str) -> dict[str, str]:
-        """What the file did to each key right below this one."""
+    def below(self, key: Names, file: str, turn: int) -> dict[str, str]:
+        """What the file did to each key right below this one, the `turn`th time that it merged."""
+        own = [n for n, touch in self._touches.get(key, ()) if touch.file == file]
+        start, end = [*own[turn:], None, None][:2]
         return {
             names[-1]: touch.action
-            for names, touches in self._touches.items()
-            if names[:-1] == key
-            for _, touch in touches
-            if touch.file == file
+            for touch in self._in_order[start:end]
+            if touch.file == file and (names := as_typed(touch.key))[:-1] == key
         }
 
     def references(self, key: Names) -> Iterator[Followed]:
@@ -76,7 +78,7 @@ class History:
         whole = touch.value
         old, new = dig(touch.previous, rest), dig(whole, rest)
         own = as_typed(touch.key)
-        if isinstance(whole, str) and any(as_typed(s.key) == own for s in self._followed):
+        if isinstance(whole, str) and own in self._referring:
             return replace(touch, previous=old)
         if same(old, new) and (old is ABSENT or touch.action != "replace"):
             return None

@@ -29,6 +29,8 @@ def render(
         out.section(
             "No grains are known for ", (out.names(ids), "name"), ", so a plain Debian stood in."
         )
+    if note := report.get("not_compared_with_base"):
+        out.section("Not compared with base, so a wipe-out would not show: ", (note, "name"))
     if out.was_cut:
         hints.append(f"Some is left out: add {flag.format('full')}.")
     if report.get("unmasked") is False and (report.get("found") or report.get("groups")):

@@ -91,11 +91,10 @@ def _layers(out: Printout, report: Facts) -> None:
             out.section("No file sets it: it comes from Salt or from the dialect itself.")
         return
     section = out.section(("Layers, first to last", "strong"))
-    numbers = {_place(layer): f"layer {number}" for number, layer in enumerate(layers, 1)}
-    column = width(numbers)
+    column = width(map(_place, layers))
     for number, layer in enumerate(layers, 1):
         label = f"{number}.".ljust(len(str(len(layers))) + 2)
-        action = _action(out, layer, numbers, report["unmasked"])
+        action = _action(out, layer, report["unmasked"])
         where = f"{_place(layer):{column}}"
         section.add(label, (where, "place"), f"  {action} ", (f"({layer['strategy']})", "faint"))
         for depth, step in enumerate(layer["loaded_by"]):
@@ -107,14 +106,14 @@ def _layers(out: Printout, report: Facts) -> None:
         section.add("It stays: that source removed it from its own data, not from earlier pillars.")
 
 
-def _action(out: Printout, layer: Facts, numbers: Mapping[str, str], unmasked: bool) -> str:
+def _action(out: Printout, layer: Facts, unmasked: bool) -> str:
     if layer.get("keys"):
         verbs = defaultdict(list)
         for name, action in layer["keys"].items():
             verbs[_VERBS[action]].append(name)
         return "; ".join(f"{verb} {out.names(names)}" for verb, names in verbs.items())
     sides = {side: layer[side] for side in ("previous", "value") if side in layer}
-    earlier = numbers[_place(layer["earlier"])] if "earlier" in layer else "an earlier value"
+    earlier = f"layer {layer['earlier_layer']}" if "earlier" in layer else "an earlier value"
     brief, with_values = _ACTIONS[layer["action"]]
     if not unmasked or any(isinstance(value, dict) and value for value in sides.values()):
         return brief.format(earlier=earlier)

@@ -27,7 +27,10 @@ _EXPORTED = (
     *("nodegroups", "pillar_includes_override_sls", "pillar_merge_lists", "renderer"),
     *("pillar_source_merging_strategy", "salt_tower.*", "top_file_merging_strategy"),
 )
-_EXPORTED_OURS = ("identity_parents", "master_minion", "platforms", "references", "undeclared")
+_EXPORTED_OURS = (
+    *("gate", "gate_max_loss", "identity_parents", "master_minion"),
+    *("platforms", "references", "undeclared"),
+)
 _SECRET = re.compile(r"pass(w(or)?d|phrase)|secret|token|(private|api)_?key", re.IGNORECASE)
 _STAND_IN = {"kernel": "Linux", "platform": "linux", "os": "Debian", "os_family": "Debian"}
 
@@ -87,17 +90,25 @@ def of_file(path: Path) -> Fleet:
     """Read an export, or else JSON or YAML that maps each id to its grains."""
     data = _read(path)
     options: Any = {}
-    if isinstance(data, dict) and not isinstance(data.get("format", {}), dict | None):
-        if data["format"] != FORMAT:
-            raise SalternError(f"{path} has format {data['format']}; this release reads {FORMAT}")
+    if isinstance(data, dict) and _is_export(data):
+        if str(found := data.get("format", FORMAT)) != str(FORMAT):
+            raise SalternError(f"{path} has format {found}; this release reads {FORMAT}")
         data, options = data.get("minions") or {}, data.get("options") or {}
     if not data or not isinstance(data, dict) or not isinstance(options, dict):
         raise SalternError(f"{path} names no minion: write it with salt-run saltern.export")
     for minion, grains in data.items():
+        if type(minion) not in (str, int):
+            raise SalternError(f"{path}: YAML reads an id as {minion}: put it in quotes")
         if not isinstance(grains, dict | None):
             raise SalternError(f"{path}: the grains of {minion!r} are not a mapping")
     packed = {str(minion): pickle.dumps(grains) for minion, grains in data.items()}
     return Fleet(sorted(packed), lambda m: pickle.loads(packed[m]) if m in packed else {}, options)
+
+
+def _is_export(data: dict[Any, Any]) -> bool:
+    """A minion may be called `format`, but no fleet is only `minions` and its `options`."""
+    has_number = not isinstance(data.get("format"), dict | None)
+    return has_number or {"minions"} <= data.keys() <= {"format", "options", "minions"}
 
 
 def export(fleet: Fleet, opts: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from saltern.common import git
 from saltern.deploy import checkouts
 from saltern.errors import SalternError
-from saltern.review.compile.compiler import Problem
+from saltern.review.problem import Problem
 
 # The user's own git settings must neither run a hook here nor ask for a signature.
 _SETTINGS = (
@@ -25,6 +26,10 @@ class ImpossibleError(SalternError):
     def __init__(self, problems: list[Problem]) -> None:
         super().__init__("; ".join(map(str, problems)))
         self.problems = problems
+
+
+class ConflictError(ImpossibleError):
+    """Git cannot make the merge."""
 
 
 @dataclass(frozen=True)
@@ -48,25 +53,30 @@ class ScratchRepository:
                 shutil.copy(git_dir / name, own / name)
         return cls(git.Repository(own), space)
 
+    @classmethod
+    def empty(cls, space: Path) -> "ScratchRepository":
+        git.run("init", "--quiet", "--bare", "--template=", own := space / "scratch.git")
+        return cls(git.Repository(own), space)
+
     def checkout(self, revision: str, name: str = "after") -> Path:
         return self.repository.checkout(revision, self.space / name)
 
-    def deployable(self, revision: str, proven: str) -> Path:
+    def deployable(self, revision: str, proven: str | None) -> Path:
         """Check it out as the deploy would, which has no need to read again what `proven` has."""
         try:
-            files = self.repository.files(proven)
+            files = self.repository.files(proven) if proven else {}
             return checkouts.prepare(self.repository, revision, self.space / "after", files)
         except checkouts.RefusedError as error:
-            problem = Problem("", 0, f"the deploy would refuse it: {error}")
-            raise ImpossibleError([problem]) from None
+            raise ImpossibleError([*map(_placed, error.problems)]) from None
 
-    def snapshot(self, work_tree: Path, head: str) -> str:
+    def snapshot(self, work_tree: Path, head: str | None) -> str:
         """A commit on top of `head` with what the work tree holds now, new files included."""
         index = {"GIT_INDEX_FILE": str(self.space / "snapshot.index")}
-        self._git(work_tree, "read-tree", head, env=index)
+        self._git(work_tree, "read-tree", head or "--empty", env=index)
         self._git(work_tree, "add", "--all", env=index)
         tree = self._git(work_tree, "write-tree", env=index)
-        return self._git(work_tree, "commit-tree", "-p", head, "-m", "Work tree", tree)
+        parents = ["-p", head] if head else []
+        return self._git(work_tree, "commit-tree", *parents, "-m", "Work tree", tree)
 
     def merge(self, base: str, branch: str) -> str:
         """The commit or tree that `git merge` would give. What base has gained since stays."""
@@ -86,7 +96,7 @@ class ScratchRepository:
         except git.GitError:
             unmerged = self._git(bench, "diff", "-z", "--name-only", "--diff-filter=U")
             if found := [Problem(p, 0, "the merge conflicts") for p in unmerged.split("\0") if p]:
-                raise ImpossibleError(found) from None
+                raise ConflictError(found) from None
             raise
         return self._git(bench, "write-tree")
 
@@ -94,3 +104,9 @@ class ScratchRepository:
         settings = [part for setting in _SETTINGS for part in ("-c", setting)]
         place = ["-C", os.fspath(work_tree), "--work-tree", os.fspath(work_tree)]
         return self.repository.git(*place, *settings, *args, env=env).strip("\n")
+
+
+def _placed(refusal: str) -> Problem:
+    found = re.fullmatch(r"(.+?)(?::(\d+))?: (.*)", refusal, re.DOTALL)
+    file, line, cause = found.groups() if found else ("", None, refusal)
+    return Problem(file, int(line or 0), f"the deploy would refuse it: {cause}")

@@ -60,11 +60,15 @@ def parse(source: str, folder: str = "") -> list[Item]:
     text = without_jinja(source, folder)
     if (whole := _compose(text, 0)) is not None:
         return whole
-    nodes, line = [], 0
+    return [item for offset, block in blocks(text) for item in _compose(block, offset) or []]
+
+
+def blocks(text: str) -> Iterator[tuple[int, str]]:
+    """Each top-level key with what is below it, and the number of lines before it."""
+    offset = 0
     for block in _TOP_LEVEL.split(text):
-        nodes += _compose(block, line) or []
-        line += block.count("\n")
-    return nodes
+        yield offset, block
+        offset += block.count("\n")
 
 
 def _compose(text: str, offset: int) -> list[Item] | None:

@@ -25,11 +25,13 @@ _GITSTACK = re.compile(r"/\S*/gitstack/\w+/checkouts/([0-9a-f]{8})[0-9a-f]*/")
 
 @dataclass(frozen=True)
 class Tree:
-    """Reports leave the `folders` out of each path."""
+    """Reports leave the `folders` out of each path. `is_deployed` if commits pass the deploy."""
 
     opts: dict[str, Any]
     env: str = BASE
     folders: Sequence[str] = ()
+    checkout: Path | None = None
+    is_deployed: bool = False
 
     @property
     def pillarenv(self) -> str | None:
@@ -114,7 +116,7 @@ def mount(
     if code:
         linked = [_loader_folders(source, own) for source in code]
         changed |= in_place_of_copy(opts, Site.of(opts).code, linked)
-    return Tree(changed, env, folders)
+    return Tree(changed, env, folders, checkout, is_deployed=bool(checkout) and not replaces)
 
 
 def _moved(config: Any, moves: Mapping[str, str]) -> Any:

@@ -6,7 +6,7 @@ from saltern.compat.compiler import loaders
 from saltern.errors import SalternError
 from saltern.review.checking import targets
 from saltern.review.sources import outline
-from support import write_tree
+from support import REPO, write_tree
 from support.review import MINIONS, Master, places
 
 TOWER = [{"tower": "ROOT/tower/tower.sls"}]
@@ -259,6 +259,125 @@ def test_what_reclass_reads_otherwise_than_salt(tmp_path):
     assert master.served("m")["mode"] == 420
     expected = ["r/classes/c.yml:1", "r/nodes/m.yml:2", "r/nodes/m.yml:5"]
     assert places(found(master.check(), "quirk")) == expected
+
+
+def test_where_yaml_changes_what_was_typed(tmp_path):
+    typed = """
+        port: 22:22
+        list: [{% if true %}]{% else %}]{% endif %}
+        first: &used 1
+        version: 1.10
+        zip: 0123  # saltern: ignore
+        second: *used
+        """
+    files = {
+        "pillar/top.sls": "base: {'*': [a, text]}",
+        "pillar/a.sls": typed,
+        "pillar/text.sls": "#!py\ndef run():\n  return {}\nversion: 1.10",
+        "tower/tower.sls": "base: [a]",
+        "tower/a.sls": typed,
+        "s/s.cfg": "a.yml",
+        "s/a.yml": typed,
+        "states/a.sls": f"{ANY}a:\n  pkg.installed:\n    - mode: 0644\n    - version: 1.10",
+    }
+    report = Master(tmp_path, files, ext_pillar=[*TOWER, {"stack": "ROOT/s/s.cfg"}]).check()
+    expected = [
+        f"{file}:{line}" for file in ("pillar/a.sls", "s/a.yml", "tower/a.sls") for line in (1, 4)
+    ]
+    assert places(found(report, "quirk")) == sorted([*expected, "states/a.sls:5"])
+
+
+def test_nodegroups_that_do_not_exist(tmp_path):
+    files = {
+        "pillar/top.sls": "base:\n  N@webs: []\n  wbes: [match: nodegroup]\n  N@outer: []",
+        "tower/tower.sls": "base:\n  - 'db1 or N@dbs': []\n  - 'N@{{ minion_id }}': []",
+        "states/top.sls": "base:\n  'web* and not N@lab': []",
+    }
+    groups = {"webs": "web*", "outer": ["N@webs", "or", "N@inner"]}
+    report = Master(tmp_path, files, ext_pillar=TOWER, nodegroups=groups).check()
+    unknown = found(report, "no-nodegroup")
+    assert dict(zip(places(unknown), (each["message"] for each in unknown), strict=True)) == {
+        "pillar/top.sls:3": "there is no nodegroup 'wbes'. Did you mean 'webs'?",
+        "pillar/top.sls:4": "there is no nodegroup 'inner'.",
+        "states/top.sls:2": "there is no nodegroup 'lab'.",
+        "tower/tower.sls:2": "there is no nodegroup 'dbs'.",
+    }
+
+
+def test_a_slip_in_pillar_salt_is_placed_in_any_dialect(tmp_path):
+    files = {
+        "states/salt/defaults.yaml": (REPO / "states/salt/defaults.yaml").read_text(),
+        "tower/tower.sls": "base: ['web*': [a]]",
+        "tower/a.sls": "salt:\n  master:\n    webhok: {secret: s3cret}\n  version: 3006.10"
+        "\n  minion: {config: {auth_tries: s3cret, master: [a, b], own: 1}}",
+    }
+    master = Master(tmp_path, files, ext_pillar=TOWER)
+    errors = master.check()["errors"]
+    assert places(errors) == ["tower/a.sls:3", "tower/a.sls:4", "tower/a.sls:5"]
+    assert "s3cret" not in json.dumps(errors)
+    assert {(each["kind"], *each["minions"]) for each in errors} == {
+        ("bad-setting", "web1", "web2")
+    }
+    # Another formula of that name has keys of its own.
+    write_tree(tmp_path, {"states/salt/defaults.yaml": "salt: {version: ''}"})
+    assert master.check()["errors"] == []
+
+
+@pytest.mark.parametrize(("merge_lists", "lines"), [(False, [2, 4, 8]), (True, [2, 4, 5, 8])])
+def test_what_salt_merges_back_after_stack_dropped_it(tmp_path, merge_lists, lines):
+    files = {
+        "pillar/top.sls": "base: {'*': [a]}",
+        "pillar/a.sls": "{a: {old: 1}, b: {old: 1}, c: [old], d: {x: 1}, f: {g: {old: 1} } }",
+        "s/s.cfg": "a.yml\nb.yml",
+        "s/a.yml": "b: {old: 2, new: 2}",
+        "s/b.yml": """
+            a:
+              __: overwrite
+              new: 1
+            b: {__: remove, old: null}
+            c: [__: overwrite, new]
+            d: {__: overwrite, x: 2}
+            e: {__: overwrite, x: 2}
+            f: {g: {__: overwrite, new: {{ minion_id }} }}
+            """,
+    }
+    master = Master(
+        tmp_path, files, ext_pillar=[{"stack": "ROOT/s/s.cfg"}], pillar_merge_lists=merge_lists
+    )
+    assert master.served("web1")["a"] == {"old": 1, "new": 1}
+    warnings = found(master.check(), "quirk")
+    assert places(warnings) == [f"s/b.yml:{line}" for line in lines]
+    assert "stack drops data from a, but Salt merges back" in warnings[0]["message"]
+
+
+def test_what_salt_merges_back_after_reclass_overwrote_it(tmp_path):
+    files = {"pillar/top.sls": "base: {'*': [a]}", "pillar/a.sls": "a: {old: 1}"}
+    files |= {"r/nodes/m.yml": "parameters:\n  ~a: {new: 1}", "r/classes/c.yml": ""}
+    source = {"reclass": {"inventory_base_uri": "ROOT/r"}}
+    master = Master(tmp_path, files, {"m": {"os": "X"}}, ext_pillar=[source])
+    assert master.served("m")["a"] == {"old": 1, "new": 1}
+    assert places(found(master.check(), "quirk")) == ["r/nodes/m.yml:2"]
+
+
+@pytest.mark.parametrize("call", ["salt['extra.port']()", "salt.extra.port()"])
+def test_a_module_that_only_the_branch_has(tmp_path, call):
+    files = {
+        "lab/states/_modules/extra.py": "def port(): return 1",
+        "lab/pillar/top.sls": "lab: {'web*': [a]}",
+        "lab/pillar/a.sls": f"a: {{{{ {call} }}}}",
+        "lab/tower/tower.sls": "base: [db1: [a]]",
+        "lab/tower/a.sls": f"a: {{{{ {call} }}}}",
+    }
+    roots = {
+        f"{kind}_roots": {"__env__": [f"ROOT/__env__/{folder}"]}
+        for kind, folder in (("file", "states"), ("pillar", "pillar"))
+    }
+    master = Master(
+        tmp_path, files, ext_pillar=[{"tower": "ROOT/__env__/tower/tower.sls"}], **roots
+    )
+    errors = master.check("lab")["errors"]
+    assert places(errors) == ["lab/pillar/a.sls:1", "lab/tower/a.sls:1"]
+    assert all("runs base's modules" in error["message"] for error in errors), errors
 
 
 def test_many_minions_are_shared_among_workers_and_none_is_lost(tmp_path):

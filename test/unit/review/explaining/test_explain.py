@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -154,7 +155,7 @@ def test_a_mapping_names_the_winner_of_each_key_below_it(master):
 
 def test_a_layer_of_a_mapping_names_the_keys_that_it_touched(master):
     text = show.render(master.explain("web1", "app", unmask=False))
-    assert "tower/site.sls:3           adds to users; sets url, tls (merge-last)" in text
+    assert "tower/site.sls:3           sets url, tls; adds to users (merge-last)" in text
     assert "tower/roles/cleanup.sls:1  removes legacy (remove)" in text
     assert text.endswith("\n\nValues are hidden: add --unmask.")
 
@@ -268,3 +269,20 @@ def test_unknown_names_are_refused_with_advice(master):
         master.explain("web1", env="bsae")
     with pytest.raises(SalternError, match="cannot be an environment"):
         master.explain("web1", env="../x")
+
+
+def test_a_file_that_is_loaded_twice_is_two_layers(tmp_path):
+    files = {
+        "s/s.cfg": "a.yml\nb.yml\na.yml",
+        "s/a.yml": "m: {k: 1, own: 1}",
+        "s/b.yml": "m: {k: 2}",
+    }
+    master = Master(tmp_path, files, ext_pillar=[{"stack": "ROOT/s/s.cfg"}])
+    report = master.explain("web1", "m:k", unmask=False)
+    assert re.findall(r"(\d)\. .* overrides layer (\d)", show.render(report)) == [
+        ("2", "1"),
+        ("3", "2"),
+    ]
+    loaders = [layer["loaded_by"][0] for layer in report["layers"]]
+    assert places(loaders)[:2] == ["s/s.cfg:1", "s/s.cfg:2"]
+    assert master.explain("web1", "m")["layers"][2]["keys"] == {"k": "replace", "own": "replace"}
