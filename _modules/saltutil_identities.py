@@ -14,11 +14,12 @@ def __virtual__() -> str:
     return __virtualname__
 
 
-def refresh_identities(confirm: bool = False) -> dict[str, Any]:
+def refresh_identities(confirm: bool = False, provider: Any = None) -> dict[str, Any]:
     """Discover the inventory now. Return the ids added, removed and changed, once they are live.
 
     When half of the identities have gone within an hour, no more are removed, and they are listed
-    as `unconfirmed`. Give `confirm=True` if they are really gone.
+    as `unconfirmed`. Give `confirm=True` if they are really gone. On a minion with several
+    providers, `provider` names the only one to refresh.
 
     CLI Example:
 
@@ -29,4 +30,7 @@ def refresh_identities(confirm: bool = False) -> dict[str, Any]:
     """
     from saltern.identities import control
 
-    return control.ask(__opts__, "saltutil.refresh_identities", confirm=confirm)
+    opts = {**__opts__, "grains": __grains__.value()}
+    report = control.ask(opts, "saltutil.refresh_identities", provider, confirm=confirm)
+    __context__["retcode"] = int("errors" in report)
+    return report

@@ -1,4 +1,4 @@
-"""`sandbox up --vsphere`, on this repository's own top files and `salt.master`."""
+"""`sandbox up --vsphere --devices`, on this repository's own top files and `salt.master`."""
 
 import json
 
@@ -7,7 +7,7 @@ from support.sandbox import Sandbox
 
 
 def test_the_sandbox_has_a_vcenter_whose_objects_get_no_os_states_or_pillar(tmp_path):
-    with Sandbox(tmp_path, "--vsphere", "2") as sandbox:
+    with Sandbox(tmp_path, "--vsphere", "2", "--devices", "2") as sandbox:
 
         def ask(*arguments):
             done = sandbox.run("salt", "--static", "--timeout=120", "--out=json", *arguments)
@@ -17,12 +17,16 @@ def test_the_sandbox_has_a_vcenter_whose_objects_get_no_os_states_or_pillar(tmp_
             "vc1.esxi.dc0_c0_h0": True,
             "vc1.esxi.dc0_c0_h1": True,
         }
+        assert ask("-G", "platform:dummy", "service.status", "ntp") == {
+            "salt.dummy.device1": True,
+            "salt.dummy.device2": True,
+        }
         login = json.loads((sandbox.root / "vsphere.json").read_text())
         assert login.keys() >= {"host", "port", "user", "password"}
         assert simulator.thumbprint(login["port"]) == login["ssl_thumbprint"]
         highstates = sandbox.run("salt", "--timeout=120", "vc1*", "state.apply")
         assert (highstates.returncode, highstates.stdout.count("Succeeded: 1\n")) == (0, 5)
         tops = ask("*", "state.show_top")
-        assert len(tops) == 6
+        assert len(tops) == 8
         assert [name for name, top in tops.items() if "salt.minion" in str(top)] == ["salt"]
         assert [name for name, keys in ask("*", "pillar.ls").items() if "salt" in keys] == ["salt"]

@@ -38,6 +38,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="add a simulated vCenter with N hosts, and the proxy vc1; 0 takes them away",
     )
+    up.add_argument(
+        "--devices",
+        type=_host_count,
+        metavar="N",
+        help="add N dummy devices, as identities of the minion; 0 takes them away",
+    )
     up.set_defaults(action=_up)
     execute = actions.add_parser("exec", help="run a Salt command against it")
     execute.add_argument("command", metavar="COMMAND")
@@ -54,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
 def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
     # Imported here, since Salt's loader is slow to import and `exec` has no need of it.
     from saltern.compat.versions import MODERN
-    from saltern.sandbox import build, vsphere
+    from saltern.sandbox import build, devices, vsphere
 
     began = time.monotonic()
 
@@ -64,8 +70,13 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
     sandbox.root.mkdir(parents=True, exist_ok=True)
     with disk.locked(sandbox.root / "up.lock"):
         hosts = vsphere.hosts(sandbox) if args.vsphere is None else args.vsphere
+        had = devices.count(sandbox)
+        count = had if args.devices is None else args.devices
         try:
-            if not supervisor.is_running(sandbox) or hosts != vsphere.hosts(sandbox):
+            if not supervisor.is_running(sandbox) or (hosts, count) != (
+                vsphere.hosts(sandbox),
+                had,
+            ):
                 supervisor.stop(sandbox)
                 checkout = _checkout(sandbox)
                 build.seed_origin(sandbox, checkout)
@@ -73,7 +84,8 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
                     say("Preparing the vCenter simulator; its first build takes a minute")
                 parents = vsphere.prepare(sandbox, checkout, hosts)
                 say(f"Applying salt.master and salt.minion, on Salt {metadata.version('salt')}")
-                build.configure(sandbox, checkout, parents)
+                engines = devices.prepare(sandbox, count)
+                build.configure(sandbox, checkout, parents + [MINION] * len(engines), engines)
                 say("Starting the master and the minion")
                 supervisor.start(sandbox)
             if not supervisor.wait_for(sandbox.answers, START_SECONDS):
@@ -84,6 +96,12 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
         say("Running a highstate")
         highstate = ["salt", "--timeout=60", "--state-output=terse_id", MINION, "state.apply"]
         code = _run_against(sandbox, highstate)
+        if count:
+            with supervisor.undisturbed(sandbox):
+                devices.start(sandbox)
+            say(f"{count} devices answer to `-G platform:dummy`")
+        elif had:
+            sandbox.run("salt-run", "identities.prune")
         if hosts:
             say(f"Starting the proxy {vsphere.PARENT}, for {hosts} hosts")
             with supervisor.undisturbed(sandbox):
@@ -101,7 +119,7 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
 
 def _host_count(text: str) -> int:
     if not text.isdecimal() or int(text) > MAX_HOSTS:
-        raise argparse.ArgumentTypeError(f"give a number of hosts, from 0 to {MAX_HOSTS}")
+        raise argparse.ArgumentTypeError(f"give a number from 0 to {MAX_HOSTS}")
     return int(text)
 
 

@@ -12,6 +12,7 @@ import saltern
 from saltern.compat import hub as hub_parts
 from saltern.compat.versions import VERSION, require_working_proxy
 from saltern.identities import control
+from saltern.identities.settings import entry_of
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ def start(opts: Mapping[str, Any], block: Mapping[str, Any]) -> None:
         del sys.modules[name]
     importlib.invalidate_caches()
     is_proxy = opts.get("metaproxy") == "saltern_idle"
-    note = control.socket_path(opts).with_suffix(".error")
+    note = control.socket_path(opts, entry_of(opts, block)).with_suffix(".error")
     note.unlink(missing_ok=True)
     try:
         _hub().main(opts, opts["proxy"] if is_proxy else block, is_proxy)

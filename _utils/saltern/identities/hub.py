@@ -21,6 +21,7 @@ from saltern.identities.parent.directory import Directory
 from saltern.identities.parent.jobs import Jobs
 from saltern.identities.parent.pillars import Pillars
 from saltern.identities.parent.schedules import Schedules
+from saltern.identities.settings import Entry, entry_of
 from saltern.platforms import Minion
 
 log = logging.getLogger(__name__)
@@ -52,13 +53,17 @@ def main(opts: Any, block: Any, is_proxy: bool) -> None:
     saltern.hold()
     opts = plain(opts)
     require_supported(opts)
+    entry = entry_of(opts, plain(block))
+    if entry.is_repeat:
+        raise SalternError(f"Two providers are called {entry.names[entry.place]}: give each a name")
     # The hub of a daemon that was killed may take a second to notice.
-    with disk.locked(control.socket_path(opts).with_suffix(".lock")):
-        loop.run(lambda: Hub(opts, plain(block), is_proxy).serve())
+    with disk.locked(control.socket_path(opts, entry).with_suffix(".lock")):
+        loop.run(lambda: Hub(opts, entry, is_proxy).serve())
 
 
 class Hub:
-    def __init__(self, opts: dict[str, Any], block: dict[str, Any], is_proxy: bool) -> None:
+    def __init__(self, opts: dict[str, Any], entry: Entry, is_proxy: bool) -> None:
+        block = dict(entry.block)
         opts["pillar"] = opts.get("pillar") or {}
         self._opts, self._block, self._is_proxy = opts, block, is_proxy
         self._follows_pillar = is_proxy and block == opts["pillar"].get("proxy")
@@ -66,7 +71,7 @@ class Hub:
         if is_proxy:
             platform = {"platform": Minion(opts["grains"], opts).platform}
             self.parent.grains = identity.grains_of(opts["id"], opts["id"], platform)
-        self.link, self.code = link.Link(opts), SyncedCode(opts, block)
+        self.link, self.code = link.Link(opts), SyncedCode(opts, entry)
         self.pillars = Pillars(self.link, self.code, self._on_pillar)
         parts = (self.link, self.code, self.pillars)
         self.directory = Directory(*parts, self.parent)
@@ -87,6 +92,9 @@ class Hub:
             seconds += 1
             if seconds % 10 == 0:
                 self.code.follow_sync()
+            # Without its first pillar, a provider may have no settings.
+            if seconds % 60 == 0 and not self._opts["pillar"] and self._pillar_is_broken():
+                self.pillars.want([self.parent])
             if self.code.is_outdated and self.jobs.idle:
                 log.warning("Restarting the identity hub, because a sync has changed its code")
                 return
@@ -116,6 +124,9 @@ class Hub:
         meant = self.code.runtime.matcher(load)
         self.jobs.start(load, [one for one in candidates if meant(one.id, one.grains, one.pillar)])
 
+    def _pillar_is_broken(self) -> bool:
+        return "_errors" in (self.parent.pillar or {})
+
     def _everyone(self) -> list[Identity]:
         return [*([self.parent] if self._is_proxy else []), *self.directory.identities.values()]
 
@@ -132,7 +143,8 @@ class Hub:
                 self.directory.refresh_soon()
 
     def _listen(self) -> None:
-        listener = loop.netutil.bind_unix_socket(str(control.socket_path(self._opts)), mode=0o600)
+        path = control.socket_path(self._opts, self.code.entry)
+        listener = loop.netutil.bind_unix_socket(str(path), mode=0o600)
         children.hub_sockets.add(listener)
         loop.netutil.add_accept_handler(listener, lambda peer, _: loop.spawn(self._answer(peer)))
 
@@ -143,6 +155,11 @@ class Hub:
             name, arguments = json.loads(await stream.read_until(b"\n"))
             try:
                 await self._started.wait()
+                if "grains" in arguments:
+                    self.parent.grains = arguments.pop("grains")
+                    await self.pillars.compile(self.parent, clean_cache=True)
+                    if self._pillar_is_broken():
+                        raise SalternError("The parent's pillar does not compile")
                 reply = {"answer": await self.jobs.command(name, self.parent, (), arguments)}
             except SalternError as error:
                 reply = {"error": str(error)}

@@ -40,7 +40,9 @@ def seed_origin(sandbox: Sandbox, checkout: Path) -> None:
         draft.git_dir.rename(sandbox.origin)
 
 
-def configure(sandbox: Sandbox, checkout: Path, identity_parents: list[str]) -> None:
+def configure(
+    sandbox: Sandbox, checkout: Path, identity_parents: list[str], engines: list[Any]
+) -> None:
     """Write what a machine would have before any state ran, then apply the states masterless."""
     for folder in (sandbox.config, sandbox.logs, sandbox.daemons):
         folder.mkdir(exist_ok=True)
@@ -54,6 +56,7 @@ def configure(sandbox: Sandbox, checkout: Path, identity_parents: list[str]) -> 
         "sqlite_queue_dir": str(sandbox.root / "cache" / "queues"),
     }
     minion = machine_options(sandbox, "minion") | connection(ret_port) | {"id": MINION}
+    minion |= {"engines": engines} if engines else {}
     control = sandbox.root / "control"
     disk.write_if_changed(control, _CONTROL, 0o700)
     # These win over pillar in every later run too, so no branch can point the sandbox elsewhere.
@@ -84,6 +87,9 @@ def configure(sandbox: Sandbox, checkout: Path, identity_parents: list[str]) -> 
     applied = sandbox.run("salt-call", "--local", *roots, *terse, "state.apply", "salt.master")
     if applied.returncode:
         raise SalternError(f"salt.master failed:\n{applied.stdout}{applied.stderr}")
+    if engines:
+        # A minion looks for them only as it starts.
+        sandbox.run("salt-call", "--local", *roots, "saltutil.sync_all")
     for daemon in (supervisor.MASTER, supervisor.MINION):
         sandbox.add_daemon(daemon, [daemon])
 

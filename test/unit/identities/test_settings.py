@@ -44,15 +44,6 @@ def test_a_blackout_allows_its_whitelist_and_the_way_out(source, whitelist):
     assert [name for name in names if policy.blackout(name, **data)] == ["test.p", "state.apply"]
 
 
-def test_logins_are_masked_at_any_depth_and_the_rest_is_kept():
-    def options(secret):
-        profile = {"lab": {"user": "salt", "password": secret, "api_key": secret}}
-        engines = [{"identities": {"passwords": [secret], "token": secret}}]
-        return {"saltext.vmware": profile, "engines": engines, "mysql.pass": secret, "port": 443}
-
-    assert policy.masked(options("SECRET")) == policy.masked(options(1234)) == options("*" * 10)
-
-
 def test_the_manual_lists_exactly_the_harmless_functions():
     page = (REPO / "docs/vsphere.md").read_text()
     for kind, heading in (("module", "| Module |"), ("state", "| State module |")):

@@ -3,8 +3,9 @@
 import contextlib
 import itertools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from types import ModuleType
 from typing import Any
 
@@ -22,6 +23,7 @@ _INJECTED = (
 )
 # The best-known modules whose files have other names.
 _VIRTUAL = {"cmd", "group", "pkg", "service", "user"}
+_FILES = {"cmd": "cmdmod", "log": "logmod", "random": "mod_random", "sys": "sysmod"}
 _generations = itertools.count()
 
 
@@ -47,31 +49,51 @@ class View:
 class Confined(salt.loader.lazy.LazyLoader):
     """A loader that refuses whatever the bound identity may not run.
 
-    Of Salt's own files it loads only those with harmless functions, for even loading a module
-    probes the machine.
+    Of Salt's own files it loads only those with harmless functions and those of the identity's
+    platform, for even loading a module probes the machine.
     """
 
     @classmethod
-    def take_over(cls, loader: Any, kind: str, synced: tuple[str, ...], policy: ModuleType) -> Any:
+    def take_over(
+        cls, loader: Any, kind: str, synced: tuple[str, ...], policy: ModuleType, stock: Any
+    ) -> Any:
         """Confine a loader of the kind "module" or "state" that has loaded nothing yet."""
         files = loader.file_mapping
         loader.__class__ = cls
-        loader.kind, loader.policy, loader.stock = kind, policy, {*files, *_VIRTUAL}
+        loader.kind, loader.policy, loader.installed = kind, policy, {*files, *_VIRTUAL}
         loader.synced = [name for name, found in files.items() if found[0].startswith(synced)]
-        wanted = {*loader.synced, *map(_file_of, policy.HARMLESS[kind])}
+        patterns = stock.modules if kind == "module" else stock.states
+        loader.stock, loader.own = stock, [name for name in files if _matches(name, patterns)]
+        loader.advice = policy.install_advice(stock.packages)
+        named = (*policy.HARMLESS[kind], *(stock.helpers if kind == "module" else ()))
+        wanted = {*loader.synced, *loader.own, *map(_file_of, named)}
         loader.file_mapping = {name: found for name, found in files.items() if name in wanted}
-        # Functions that stand in for Salt's, and a hook that may wrap the others.
+        # Functions that stand in for Salt's, and hooks that may wrap the others.
         loader.stand_ins, loader.adapt = {}, lambda name, function: function
+        loader.adapt_own = loader.adapt
+        # While a stock module runs: the functions that it gets in place of Salt's.
+        loader.helpers = None
         return loader
+
+    def load_own(self) -> None:
+        """Load the modules of the platform. A file's name does not tell what it provides."""
+        for name in self.own:
+            if name not in self.loaded_files:
+                self._load_module(name)
 
     def refusal(self, name: str) -> str | None:
         """Why the bound identity may not run the function, or None if nothing forbids it."""
         if name in self.stand_ins or name in self.policy.HARMLESS[self.kind]:
             return None
+        if self.helpers is not None and (name in self.helpers or self._is_helper(name)):
+            return None
+        is_offered = _matches(name, self.stock.functions) and not _matches(name, self.stock.refused)
+        if is_offered and self._is_own(name):
+            return None
         module = name.partition(".")[0]
         function = self.unconfined(name)
         was_tried = module in self.loaded_modules or module in self.missing_modules
-        if function is None and (was_tried or module not in self.stock):
+        if function is None and (was_tried or module not in self.installed):
             return None  # Salt will say that it is not available, and why.
         minion = (self.pack["__grains__"], self.opts, self.pack["__pillar__"])
         return self.policy.function_refusal(self.kind, name, function, *minion)
@@ -86,22 +108,36 @@ class Confined(salt.loader.lazy.LazyLoader):
     def __contains__(self, name: object) -> bool:
         if not isinstance(name, str) or self._forbids(name):
             return False
-        return name in self.stand_ins or self.unconfined(name) is not None
+        return self._stand_in(name) is not None or self.unconfined(name) is not None
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
         if message := self._forbids(name):
             return self.policy.refuser(self.kind, message)
-        return self.stand_ins.get(name) or self.adapt(name, super().__getitem__(name))
+        adapt = self.adapt_own if self._is_own(name) else self.adapt
+        return self._stand_in(name) or adapt(name, super().__getitem__(name))
+
+    def missing_fun_string(self, function_name: str) -> str:
+        is_loaded = function_name.partition(".")[0] in self.loaded_modules
+        return super().missing_fun_string(function_name) + ("" if is_loaded else self.advice)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name in vars(self).get("stock", ()):
+        if name in vars(self).get("installed", ()):
             return salt.loader.lazy.LoadedMod(name, self)
         return super().__getattr__(name)
 
     def __iter__(self) -> Iterator[str]:
         return iter([name for name in {*super().__iter__(), *self.stand_ins} if name in self])
+
+    def _stand_in(self, name: str) -> Any:
+        return (self.helpers or {}).get(name) or self.stand_ins.get(name)
+
+    def _is_own(self, name: str) -> bool:
+        return getattr(self._dict.get(name), "__module__", "").rpartition(".")[2] in self.own
+
+    def _is_helper(self, name: str) -> bool:
+        return self._is_own(name) or _matches(name, self.stock.helpers)
 
     def _forbids(self, name: str) -> str | None:
         # A hook such as `mod_watch` runs only for a state, and that state has been checked.
@@ -117,21 +153,26 @@ class Confined(salt.loader.lazy.LazyLoader):
 
 
 def _file_of(function: str) -> str:
-    """The name of the file in which Salt keeps a harmless function."""
+    """The name of the file in which Salt keeps a harmless function or a helper."""
     module = function.partition(".")[0]
-    return {"log": "logmod", "sys": "sysmod"}.get(module, module)
+    return _FILES.get(module, module)
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 class Loaders:
     """Made once in the hub, so that every job's process starts with its modules loaded.
 
     `policy` has the harmless functions, judges the others, and makes what stands in for them.
+    `stock` is the provider's StockModules.
     """
 
-    def __init__(self, opts: dict[str, Any], files: Any, policy: ModuleType) -> None:
+    def __init__(self, opts: dict[str, Any], files: Any, policy: ModuleType, stock: Any) -> None:
         self.policy = policy
-        self._prefix = f"salt.identities{next(_generations)}"
-        named = {"loaded_base_name": self._prefix}
+        self.prefix = f"salt.identities{next(_generations)}"
+        named = {"loaded_base_name": self.prefix}
         synced = (opts["extension_modules"], *opts["module_dirs"])
         self.utils = salt.loader.utils(opts, file_client=files, **named)
         outer = salt.loader.minion_mods(opts, utils=self.utils, file_client=files, **named)
@@ -139,12 +180,12 @@ class Loaders:
         inner = outer.pack.get("__salt__", outer)
         if inner.pack_self != "__salt__":
             raise SalternError("The hub cannot confine the modules of this release of Salt")
-        self.functions = Confined.take_over(inner, "module", synced, policy)
+        self.functions = Confined.take_over(inner, "module", synced, policy, stock)
         self.serializers = salt.loader.serializers(opts, **named)
         states = salt.loader.states(
             opts, self.functions, self.utils, self.serializers, file_client=files, **named
         )
-        self.states = Confined.take_over(states, "state", synced, policy)
+        self.states = Confined.take_over(states, "state", synced, policy, stock)
         self.renderers = salt.loader.render(
             opts, self.functions, states=self.states, file_client=files, **named
         )
@@ -209,7 +250,7 @@ class Loaders:
         return modules[f"{name}.provider"], modules._dict.get(f"{name}.secret_keys")
 
     def unload(self) -> None:
-        for name in [name for name in sys.modules if name.startswith(f"{self._prefix}.")]:
+        for name in [name for name in sys.modules if name.startswith(f"{self.prefix}.")]:
             del sys.modules[name]
 
     def _loaded(self) -> list[dict[str, Any]]:
@@ -219,6 +260,6 @@ class Loaders:
             self._modules = [
                 vars(module)
                 for name, module in modules.items()
-                if name.startswith(f"{self._prefix}.") and "__opts__" in vars(module)
+                if name.startswith(f"{self.prefix}.") and "__opts__" in vars(module)
             ]
         return self._modules

@@ -58,13 +58,14 @@ class HubRequests(Protocol):
 class SaltRuntime:
     """The loaders, and the stand-ins that keep them from the machine and the network."""
 
-    def __init__(self, opts: dict[str, Any], policy: ModuleType) -> None:
+    def __init__(self, opts: dict[str, Any], policy: ModuleType, stock: Any) -> None:
         self._files = _Files()
-        self.loaders = self._files.loaders = Loaders(opts, self._files, policy)
+        self.loaders = self._files.loaders = Loaders(opts, self._files, policy, stock)
 
     def warm(self, function: object) -> None:
         """Load in the hub what a job will need, so that the next such job finds it loaded."""
         loaders = self.loaders
+        loaders.functions.unconfined("test.ping")
         if isinstance(function, str) and "." in function:
             loaders.functions.unconfined(function)
         if str(function).startswith("state."):

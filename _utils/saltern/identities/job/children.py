@@ -20,7 +20,7 @@ from typing import Any
 import salt.payload
 
 from saltern.compat.hub import loop
-from saltern.errors import SalternError
+from saltern.errors import SalternError, describe
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ class Line:
                     self._answers.pop(serial).put(rest)
         finally:
             # The hub is gone, and nobody would hear of what this process does.
-            os._exit(1)
+            os.killpg(0, signal.SIGKILL)
 
 
 class Child:
@@ -93,6 +93,12 @@ class Child:
         if not self.pid:
             _live(work, theirs)
         theirs.close()
+        # Both sides do this, for either may come first.
+        with contextlib.suppress(OSError):
+            os.setpgid(self.pid, self.pid)
+        # Why the child was ended, if that was for a deadline.
+        self.overdue: str | None = None
+        self._deadlines: dict[str, Any] = {}
         self._stream = loop.iostream.IOStream(self._socket, max_buffer_size=2**30)
         self._reaped = False
 
@@ -110,12 +116,28 @@ class Child:
     def cancel(self, minion_id: str) -> None:
         self._send([_NOTICE, minion_id])
 
+    def set_deadline(self, name: str, seconds: float | None) -> None:
+        """End the child when the time is up. None lifts the deadline of that name."""
+        clock = loop.ioloop.IOLoop.current()
+        if name in self._deadlines:
+            clock.remove_timeout(self._deadlines.pop(name))
+
+        def expire() -> None:
+            self.overdue = f"There was no answer within {seconds:g} s ({name})"
+            self.end()
+
+        if seconds is not None:
+            self._deadlines[name] = clock.call_later(seconds, expire)
+
     def end(self) -> None:
-        """Kill the child if it still lives, and collect it."""
+        """Kill the child and the programs that it has started, and collect it."""
         if self._reaped:
             return
         self._reaped = True
-        os.kill(self.pid, signal.SIGKILL)
+        for name in list(self._deadlines):
+            self.set_deadline(name, None)
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)
         os.waitpid(self.pid, 0)
         hub_sockets.discard(self._socket)
         self._stream.close()
@@ -127,8 +149,31 @@ class Child:
             written.add_done_callback(lambda done: done.exception())
 
 
+async def in_child(
+    work: Callable[[], Any], deadline: tuple[str, float], mask: Callable[[str], str]
+) -> Any:
+    """What the work returns, in a process of its own. Any failure is a SalternError."""
+
+    def report(line: Line) -> None:
+        try:
+            line.tell(None, work())
+        except Exception as error:
+            line.tell(mask(describe(error)), None)
+
+    child = Child(report)
+    child.set_deadline(*deadline)
+    try:
+        _, error, value = await child.receive() or (0, "Its process ended without a result", None)
+    finally:
+        child.end()
+    if error:
+        raise SalternError(child.overdue or error)
+    return value
+
+
 def _live(work: Callable[[Line], None], connection: socket.socket) -> None:
     try:
+        os.setpgid(0, 0)
         # A collection would write to every inherited object, and so copy the hub's memory.
         gc.freeze()
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -1,12 +1,14 @@
 """What an identity may run. Anything else would act on the machine that the hub runs on."""
 
 import functools
-import re
+import sys
 from collections.abc import Callable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from typing import Any
 
 from saltern import platforms
 from saltern.errors import SalternError
+from saltern.identities.provider import StockModules
 from saltern.platforms import Minion
 
 
@@ -49,7 +51,6 @@ HARMLESS = {
         "show_notification succeed_with_changes succeed_without_changes",
     ),
 }
-_SECRET_NAME = re.compile(r"(?i)(pass(w(or)?d|phrase)?|secret|token|(api|secret)_?key)s?$")
 
 
 def blackout(name: str, grains: Mapping[str, Any], pillar: Mapping[str, Any] | None) -> str | None:
@@ -63,15 +64,6 @@ def blackout(name: str, grains: Mapping[str, Any], pillar: Mapping[str, Any] | N
                 "saltutil.refresh_pillar."
             )
     return None
-
-
-def masked(value: Any, name: object = "") -> Any:
-    """Options as a parent may print them: its provider's login is among them."""
-    if isinstance(value, Mapping):
-        return {key: masked(item, key) for key, item in value.items()}
-    if isinstance(value, list):
-        return [masked(item, name) for item in value]
-    return "**********" if value and _SECRET_NAME.search(str(name)) else value
 
 
 def function_refusal(kind: str, name: str, function: Any, *minion_data: Any) -> str | None:
@@ -115,6 +107,29 @@ def failing_cleanly(name: str, state: Callable[..., Any]) -> Callable[..., Any]:
             return refuser("state", str(error))(*args, **kwargs)
 
     return state if ".mod_" in name else run
+
+
+def check_stock_arguments(stock: StockModules, name: str, arguments: Mapping[str, Any]) -> None:
+    refused = (*stock.refused_arguments, *stock.supplied_arguments)
+    for key, value in arguments.items():
+        if not value:
+            continue
+        if any(fnmatchcase(key, pattern) for pattern in refused):
+            raise SalternError(
+                f"An identity cannot run {name} with {key}, "
+                "which would use the parent's machine or another connection"
+            )
+        files = value if isinstance(value, list | tuple) else [value]
+        if any(fnmatchcase(key, pattern) for pattern in stock.file_arguments) and not all(
+            str(file).startswith("salt://") for file in files
+        ):
+            raise SalternError(f"On an identity, the {key} of {name} must begin with salt://")
+
+
+def install_advice(packages: str) -> str:
+    """A sentence to add to an error about something that is missing."""
+    command = f"{sys.executable} -m pip install {packages}"
+    return f" If a package is missing, run `{command}` and restart the parent." if packages else ""
 
 
 def refuser(kind: str, message: str) -> Callable[..., Any]:

@@ -14,13 +14,15 @@ from salt.exceptions import CommandExecutionError, SaltInvocationError
 
 from saltern.compat.hub import link, runtime
 from saltern.compat.hub.loaders import View
+from saltern.compat.hub.stock import StockRuntime
 from saltern.compat.versions import hide, plain
-from saltern.errors import SalternError, suggestion
+from saltern.errors import SalternError, describe, suggestion
 from saltern.identities.call import RUNNING, Call
 from saltern.identities.identity import Identity
 from saltern.identities.job import policy
 from saltern.identities.job.children import Line
-from saltern.identities.job.synced_code import SyncedCode, describe
+from saltern.identities.job.masking import Mask, masked
+from saltern.identities.job.synced_code import SyncedCode
 from saltern.identities.job.threads import IdentityThreads
 from saltern.runs import speed_ups
 
@@ -36,10 +38,15 @@ class _Cancelled(BaseException):
 
 class Worker:
     def __init__(
-        self, code: SyncedCode, load: dict[str, Any], identities: list[Identity], line: Line
+        self,
+        code: SyncedCode,
+        salt_runtime: runtime.SaltRuntime,
+        load: dict[str, Any],
+        identities: list[Identity],
+        line: Line,
     ) -> None:
         self._code, self._load, self._line = code, load, line
-        self._runtime = code.runtime
+        self._runtime, self._mask = salt_runtime, Mask()
         self._functions = self._runtime.loaders.functions
         self._handles = [one.handle for one in identities if one.handle is not None]
         self._threads = IdentityThreads(functools.partial(self._serve, one) for one in identities)
@@ -58,6 +65,8 @@ class Worker:
             self._threads.run()
 
     def request(self, load: dict[str, Any]) -> Any:
+        if "data" in load:  # An event, or the mine.
+            load = {**load, "data": self._mask(load["data"])}
         with self._aside(for_master=True):
             return self._line.ask("request", _call().id, load, False)
 
@@ -74,10 +83,22 @@ class Worker:
             return
         call = Call(identity.id, identity.handle, self._open_batch, self._aside)
         RUNNING.set(call)
+        if not isinstance(self._runtime, StockRuntime):
+            self._report(identity, call)
+            return
+        self._runtime.serve(lambda: self._code.login(call.handle, self._mask), self._connecting)
+        self._report(identity, call)
+        try:
+            self._runtime.close()
+        except Exception as error:
+            log.warning("%s could not disconnect: %s", call.id, describe(error))
+
+    def _report(self, identity: Identity, call: Call) -> None:
         try:
             result = self._execute(identity)
         except _Cancelled:
             return
+        result["return"] = self._mask(result["return"])
         try:
             self._line.tell("result", identity.id, result, call.changed_inventory)
         except (TypeError, ValueError, OverflowError) as error:
@@ -111,13 +132,13 @@ class Worker:
 
     def _run_one(self, name: str, arguments: list[Any], opts: dict[str, Any]) -> dict[str, Any]:
         if _call().handle is None and name.startswith("config."):
-            opts = policy.masked(plain(opts))
+            opts = masked(plain(opts))
             opts["pillar"] = hide(opts["pillar"])
         view = View(opts)
         self._runtime.loaders.bind(view)
         try:
             if refusal := self._functions.refusal(name):
-                return failure(f"ERROR: {refusal}")
+                return failure(f"ERROR: {refusal}{self._code.fault}")
             if name not in self._functions:
                 missing = self._functions.missing_fun_string(name)
                 return failure(missing + suggestion(name, self._functions), retcode=254)
@@ -154,10 +175,19 @@ class Worker:
         if call.id in self._line.cancelled:
             raise _Cancelled
 
+    @contextlib.contextmanager
+    def _connecting(self) -> Iterator[None]:
+        self._line.tell("connecting", _call().id, True)
+        try:
+            yield
+        finally:
+            self._line.tell("connecting", _call().id, False)
+
     def _open_batch(self) -> Any:
         with self._opening:
             if not self._batch:
-                opened = self._code.provider().batch(self._handles)
+                batch = getattr(self._code.provider(), "batch", contextlib.nullcontext)
+                opened = batch(self._handles)
                 self._batch.append(self._open.enter_context(opened))
         return self._batch[0]
 
@@ -187,6 +217,8 @@ class Worker:
             more = {key: value for key, value in kwargs.items() if not key.startswith("with_")}
             return fire_master({**more, **(data or {})}, tag, preload)
 
+        # Salt's MySQL states look for their `__context__` in the module that has this function.
+        ping.__module__ = self._functions.unconfined("test.ping").__module__
         syncs = [name for name in policy.HARMLESS["module"] if name.startswith("saltutil.sync_")]
         return {
             "test.ping": ping,
@@ -199,21 +231,24 @@ class Worker:
 
     def _probe(self) -> bool:
         try:
-            self._code.provider().ping()
+            getattr(self._code.provider(), "ping", bool)()
         except Exception as error:
-            self._line.tell("unreachable", _call().id, describe(error))
+            self._line.tell("provider_down", _call().id, self._mask(describe(error)))
             return False
         return True
 
     def _member_answers(self) -> bool:
         call, ping = _call(), getattr(self._code.provider(), "ping_member", None)
+        cause = None
         try:
-            if ping and call.handle is not None:
+            if isinstance(self._runtime, StockRuntime) and not self._runtime.ping():
+                cause = "Its proxy module's ping is False"
+            elif ping and call.handle is not None:
                 call.blocking(lambda: ping(call.batch, call.handle))
         except Exception as error:
-            log.info("%s does not answer: %s", call.id, describe(error))
-            return False
-        return True
+            cause = self._mask(describe(error))
+        self._line.tell("pinged", call.id, cause)
+        return cause is None
 
     def _command(self, name: str) -> Callable[..., Any]:
         def command(*args: Any, **kwargs: Any) -> Any:

@@ -31,7 +31,7 @@ class Commands:
 
     async def running(self, identity: Identity) -> list[dict[str, Any]]:
         jobs = self.jobs.of(identity.id)
-        return [job.summary() for job in jobs if job.load["fun"] != "saltutil.running"]
+        return [one.summary(identity.id) for one in jobs if one.load["fun"] != "saltutil.running"]
 
     async def is_running(self, identity: Identity, fun: str) -> list[dict[str, Any]]:
         return [
@@ -40,14 +40,14 @@ class Commands:
 
     async def find_job(self, identity: Identity, jid: object) -> dict[str, Any]:
         job = self.jobs.find(jid, identity.id)
-        return job.summary() if job else {}
+        return job.summary(identity.id) if job else {}
 
     async def kill_job(self, identity: Identity, jid: object) -> str:
         job = self.jobs.find(jid, identity.id)
         if job is None or identity.id not in job.running:
             return ""
         self.jobs.kill(job, identity.id)
-        return f"Signal 9 sent to job {jid} at pid {job.summary()['pid']}"
+        return f"Signal 9 sent to job {jid} at pid {job.summary(identity.id)['pid']}"
 
     async def kill_all_jobs(self, identity: Identity) -> list[str]:
         jobs = [job for job in self.jobs.of(identity.id) if identity.id in job.running]
@@ -62,6 +62,7 @@ class Commands:
     pillar_refresh, term_job, term_all_jobs = refresh_pillar, kill_job, kill_all_jobs
 
     async def refresh_grains(self, identity: Identity, **_: Any) -> bool:
+        self.directory.device_grains.read_again(identity.handle)
         await self.directory.refresh(check_keys=False)
         return True
 
@@ -88,9 +89,10 @@ class Commands:
             "last_discovery": directory.last_discovery,
             "refused": directory.refused,
             "unconfirmed": sorted(directory.unconfirmed),
-            "errors": directory.errors,
+            "errors": directory.errors | directory.failed,
+            "unreachable": directory.unreachable,
             "pillars_pending": self.pillars.backlog,
-            "jobs": self.jobs.processes,
+            "jobs": self.jobs.processes + self.jobs.pool.busy,
             "pid": os.getpid(),
         }
 

@@ -18,9 +18,10 @@ from saltern.identities.identity import Identity, grains_of
 from saltern.identities.job.synced_code import SyncedCode
 from saltern.identities.master import trust
 from saltern.identities.parent import roster
+from saltern.identities.parent.device_grains import DeviceGrains
 from saltern.identities.parent.pillars import Pillars
 from saltern.identities.parent.roster import Roster
-from saltern.identities.provider import Inventory
+from saltern.identities.provider import Inventory, Member
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,10 @@ class Directory:
         self.identities: dict[str, Identity] = {}
         self.refused: dict[str, str] = {}
         self.errors: dict[str, str] = {}
+        # What the last discovery could not list, and who failed their last ping.
+        self.failed: dict[str, str] = {}
+        self.unreachable: dict[str, str] = {}
+        self.device_grains = DeviceGrains(code)
         self.last_discovery: str | None = None
         # Gone from the inventory, but kept: until the loss is confirmed, or their job has ended.
         self.unconfirmed: set[str] = set()
@@ -76,6 +81,11 @@ class Directory:
             self.errors["discovery"] = cause
             self.refresh_soon()
 
+    def note_ping(self, minion_id: str, cause: str | None) -> None:
+        self.unreachable.pop(minion_id, None)
+        if cause and minion_id in self.identities:
+            self.unreachable[minion_id] = cause
+
     async def refresh(self, *, confirm: bool = False, check_keys: bool = True) -> dict[str, Any]:
         """Follow the inventory as it is from now on. Return what changed."""
         if self._next is None:
@@ -102,15 +112,23 @@ class Directory:
     async def _follow(self, shared: _Round) -> dict[str, Any]:
         try:
             with self._noting("discovery"):
-                inventory = await self._code.discover()
+                inventory = await self.device_grains.add_to(await self._code.discover())
         except SalternError:
             if not self.identities:
                 # After a restart in an outage, the known identities can at least say so.
                 with contextlib.suppress(SalternError), self._noting("keys"):
-                    await self._enrol(Roster.read(self._path), set(), check_keys=True)
+                    stored = Roster.read(self._path)
+                    await self._enrol(Roster(self._own(stored), stored.grains), set(), True)
             raise
+        failed = {f"discovery of {handle}": why for handle, why in inventory.failed.items()}
+        for step in failed.keys() - self.failed.keys():
+            log.error("Identities of %s: %s: %s", self._parent.id, step, failed[step])
+        self.failed = failed
         self.last_discovery = datetime.now(timezone.utc).isoformat(timespec="seconds")
         with self._noting("keys"):
+            if not self._code.entry.is_alone:
+                # The other providers have changed the master's list since.
+                self._owned = set()
             owned = self._owned
             report = await self._enrol(*self._decide(inventory, shared), shared.check_keys)
             if self._owned - owned - self.identities.keys() - self.refused.keys():
@@ -118,27 +136,44 @@ class Directory:
                 again = await self._enrol(*self._decide(inventory, shared), check_keys=False)
                 report["removed"] += again["removed"]
         notes = {"refused": self.refused, "unconfirmed": sorted(self.unconfirmed)}
+        notes["errors"] = failed
         return report | {name: value for name, value in notes.items() if value}
 
+    def _own(self, stored: Roster) -> dict[str, Member]:
+        entry = self._code.entry
+        return stored.members if entry.is_alone else stored.of([entry.name])
+
     def _decide(self, inventory: Inventory, shared: _Round) -> tuple[Roster, set[str]]:
-        """The new roster, and the ids whose keys are to go."""
-        prefix = f"{self._parent.id}."
-        # With several masters, their hubs share the roster and so agree on the ids.
+        """This provider's part of the new roster, and the ids whose keys are to go."""
+        entry, prefix = self._code.entry, f"{self._parent.id}."
+        # The hubs of several masters or providers share the roster, and so agree on the ids.
         with disk.locked(self._path.with_suffix(".lock")):
-            before = Roster.read(self._path).members
-            found = roster.assign(inventory.members, before)
-            known = {prefix + name for name in before} | self._owned
-            present = {prefix + name for name in found}
+            stored = Roster.read(self._path)
+            others = stored.of(set(entry.names) - {entry.name})
+            free = {name: one for name, one in stored.members.items() if name not in others}
+            own = self._own(stored)
+            unlisted = [one for one in own.values() if _is_within(one.handle, inventory.failed)]
+            found = roster.assign([*unlisted, *inventory.members], free, others)
+            present = set(found)
+            owned = {one.removeprefix(prefix) for one in self._owned} - others.keys()
+            known = {*own, *owned} if entry.is_alone else set(own)
             missing = known - present
             wait = 0 if shared.confirm else self._code.settings.confirm_after
-            doubted = self._losses.doubts(known, present, time.monotonic(), wait)
-            self.unconfirmed = missing if doubted else set()
-            self.leaving = {one for one in missing - self.unconfirmed if self.is_busy(one)}
-            stay = self.unconfirmed | self.leaving
-            kept = {name: member for name, member in before.items() if prefix + name in stay}
-            after = Roster(kept | found, inventory.grains)
-            after.write(self._path)
-        return after, missing - stay
+            doubted = missing if self._losses.doubts(known, present, time.monotonic(), wait) else ()
+            # No provider has these. Theirs may only be misspelt, so time does not confirm it.
+            strays = {*free, *owned} - known - present if entry.place == 0 else set()
+            unconfirmed = {*doubted, *(() if shared.confirm else strays)}
+            gone = (missing | strays) - unconfirmed
+            leaving = {name for name in gone if self.is_busy(prefix + name)}
+            gone -= leaving
+            mine = {name: one for name, one in own.items() if name not in gone} | found
+            members = {name: one for name, one in stored.members.items() if name not in gone} | mine
+            providers = {name: stored.providers.get(name, "") for name in members}
+            providers |= dict.fromkeys(mine, entry.name)
+            Roster(members, inventory.grains, providers).write(self._path)
+        self.unconfirmed = {prefix + name for name in unconfirmed}
+        self.leaving = {prefix + name for name in leaving}
+        return Roster(mine, inventory.grains), {prefix + name for name in gone}
 
     async def _enrol(self, wanted: Roster, remove: set[str], check_keys: bool) -> dict[str, Any]:
         parent = self._parent.id
@@ -178,6 +213,7 @@ class Directory:
         for one in ids:
             if identity := self.identities.pop(one, None):
                 identity.removed = True
+            self.unreachable.pop(one, None)
             self._pillars.drop(one)
             self._link.forget(one)
 
@@ -237,3 +273,7 @@ class Directory:
             self.errors[step] = str(error)
             raise SalternError(str(error)) from None
         self.errors.pop(step, None)
+
+
+def _is_within(handle: str, wholes: Collection[str]) -> bool:
+    return any(f"{handle}/".startswith(f"{whole}/") for whole in wholes)

@@ -1,4 +1,7 @@
-"""Jobs as the hub sees them: one process each, and one return for each identity."""
+"""Jobs as the hub sees them: their processes, and one return for each identity.
+
+A job is one process. Only an identity with stock modules gets one to itself, from the pool.
+"""
 
 import contextlib
 import inspect
@@ -13,6 +16,7 @@ import salt.utils.jid
 
 from saltern.compat.hub import loop
 from saltern.compat.hub.link import Link, NotAccepted, Priority, return_request
+from saltern.compat.hub.runtime import SaltRuntime
 from saltern.errors import SalternError
 from saltern.identities.identity import Identity
 from saltern.identities.job import policy
@@ -21,12 +25,16 @@ from saltern.identities.job.synced_code import SyncedCode
 from saltern.identities.job.worker import Worker, failure
 from saltern.identities.parent.directory import Directory
 from saltern.identities.parent.pillars import Pillars
+from saltern.identities.parent.pool import Pool
 
 log = logging.getLogger(__name__)
 
 # How many identities tell a waiting `salt` command at once that they are still at work.
 PROMPT_ANSWERS = 8
 REMEMBERED_JOBS = 100
+# But for test.ping, these reach no stock module, so all identities can run them in one process.
+_NO_STOCK = ("config.", "grains.", "match.", "pillar.", "saltern.", "saltutil.", "test.")
+_ENDED_EARLY = "The job's process ended early; see the proxy's log"
 _SUMMARY = ("jid", "fun", "arg", "tgt", "tgt_type", "ret", "user", "schedule")
 
 
@@ -35,15 +43,16 @@ class Job:
     load: dict[str, Any]
     # Those whose return the master does not have yet.
     open: dict[str, Identity]
-    # Those that the job's process has not finished.
+    # Those that the job's processes have not finished.
     running: set[str] = field(default_factory=set)
-    child: Child | None = None
+    children: dict[str, Child] = field(default_factory=dict)
     # Of a `find_job`: how many have said at once that the job is running.
     prompt_answers: int = 0
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, minion_id: str) -> dict[str, Any]:
         known = {key: self.load[key] for key in _SUMMARY if key in self.load}
-        return {**known, "pid": self.child.pid if self.child else os.getpid()}
+        child = self.children.get(minion_id)
+        return {**known, "pid": child.pid if child else os.getpid()}
 
 
 class Jobs:
@@ -56,11 +65,11 @@ class Jobs:
         self._had: dict[str, set[str]] = {}
         self._state_runs: dict[str, Job] = {}
         self._progress = loop.locks.Condition()
-        self.processes = 0
+        self.processes, self.pool = 0, Pool()
 
     @property
     def idle(self) -> bool:
-        return not self._jobs and not self.processes
+        return not self._jobs and not self.processes and not self.pool.busy
 
     def of(self, minion_id: str) -> list[Job]:
         return [job for job in self._jobs if minion_id in job.open]
@@ -79,16 +88,17 @@ class Jobs:
                 loop.spawn(self._answer(job, identity))
         else:
             job.running.update(job.open)
-            loop.spawn(self._run(job))
+            self._share_out(job)
 
     def kill(self, job: Job, minion_id: str) -> None:
         """End one identity's part. Like a killed minion job, it returns nothing."""
         self._finish(job, minion_id)
         self._close(job, minion_id)
-        if job.child and job.running:
-            job.child.cancel(minion_id)
-        elif job.child:
-            job.child.end()
+        child = job.children.get(minion_id)
+        if child and any(job.children.get(other) is child for other in job.running):
+            child.cancel(minion_id)
+        elif child:
+            child.end()
 
     async def command(self, name: str, identity: Identity, args: Any, kwargs: Any) -> Any:
         given = {key: value for key, value in kwargs.items() if not key.startswith("__")}
@@ -133,40 +143,85 @@ class Jobs:
 
             await self._deliver(job, identity.id, result, Priority.IDLE, still_running)
 
-    async def _run(self, job: Job) -> None:
+    def _share_out(self, job: Job) -> None:
+        name, code = str(job.load["fun"]), self._code
+        code.follow_sync()
+        may_be_stock = name == "test.ping" or not name.startswith(_NO_STOCK)
+        apart: list[Identity] = []
+        together: list[Identity] = []
+        for one in job.open.values():
+            (apart if may_be_stock and self._has_stock(one) else together).append(one)
+        if together:
+            loop.spawn(self._run_together(job, together))
+
+        async def run_apart(identity: Identity) -> None:
+            await self._run(job, [identity], lambda: code.stock_runtime(identity.handle))
+
+        if apart:
+            loop.spawn(self.pool.each(apart, run_apart, code.settings.max_processes))
+
+    def _has_stock(self, identity: Identity) -> bool:
+        try:
+            return self._code.stock_modules(identity.handle) is not None
+        except Exception:
+            return True  # Its own return will give the cause.
+
+    async def _run_together(self, job: Job, identities: list[Identity]) -> None:
         while job.load["fun"] != "test.ping" and self.processes >= self._code.settings.max_jobs:
             await self._progress.wait()
         self.processes += 1
-        cause = "The job's process ended early; see the proxy's log"
+        await self._run(job, identities, lambda: self._code.runtime)
+        self.processes -= 1
+        self._progress.notify_all()
+
+    async def _run(
+        self, job: Job, identities: list[Identity], runtime: Callable[[], SaltRuntime]
+    ) -> None:
+        by_id = {one.id: one for one in identities if one.id in job.running}
         try:
-            if job.running:
-                await self._supervise(job)
+            cause = await self._supervise(job, by_id, runtime()) if by_id else None
+        except SalternError as error:
+            cause = str(error)
         except Exception as error:
             log.exception("Job %s could not run", job.load["jid"])
             cause = f"The job could not run: {error}"
-        self.processes -= 1
-        self._progress.notify_all()
-        for minion_id in list(job.running):
-            self._on_result(job, minion_id, failure(f"ERROR: {cause}"), False)
+        for minion_id in job.running.intersection(by_id):
+            result = failure(f"ERROR: {cause or _ENDED_EARLY}")
+            if cause and job.load["fun"] == "test.ping":
+                result["return"] = False
+                self._directory.note_ping(minion_id, cause)
+            self._on_result(job, minion_id, result, False)
 
-    async def _supervise(self, job: Job) -> None:
-        code, by_id = self._code, dict(job.open)
-        code.follow_sync()
-        code.runtime.warm(job.load["fun"])
-        child = job.child = Child(
-            lambda line: Worker(code, job.load, list(by_id.values()), line).run(self.commands)
+    async def _supervise(
+        self, job: Job, by_id: dict[str, Identity], runtime: SaltRuntime
+    ) -> str | None:
+        """Run one process to its end. Return the deadline that it missed, if it did."""
+        code, settings, identities = self._code, self._code.settings, list(by_id.values())
+        runtime.warm(job.load["fun"])
+        child = Child(
+            lambda line: Worker(code, runtime, job.load, identities, line).run(self.commands)
         )
+        job.children.update(dict.fromkeys(by_id, child))
+        if runtime is not code.runtime:
+            limit = "connect_timeout" if job.load["fun"] == "test.ping" else "job_timeout"
+            child.set_deadline(limit, getattr(settings, limit))
         try:
             while message := await child.receive():
                 serial, verb, minion_id, *arguments = message
                 if verb == "result":
                     self._on_result(job, minion_id, *arguments)
-                elif verb == "unreachable":
+                elif verb == "provider_down":
                     self._directory.suspect(*arguments)
-                else:
+                elif verb == "pinged":
+                    self._directory.note_ping(minion_id, *arguments)
+                elif verb == "connecting" and job.load["fun"] != "test.ping":
+                    seconds = settings.connect_timeout if arguments[0] else None
+                    child.set_deadline("connect_timeout", seconds)
+                elif serial:
                     loop.spawn(self._serve(job, child, serial, verb, by_id[minion_id], arguments))
         finally:
             child.end()
+        return child.overdue
 
     async def _serve(
         self, job: Job, child: Child, serial: int, verb: str, identity: Identity, given: list[Any]
@@ -199,7 +254,7 @@ class Jobs:
             if other is job:
                 break
             if not queue:
-                jid, pid = other.load["jid"], other.summary()["pid"]
+                jid, pid = other.load["jid"], other.summary(minion_id)["pid"]
                 return [
                     f'The function "{other.load["fun"]}" is running as PID {pid} and was '
                     f"started at {salt.utils.jid.jid_to_time(jid)} with jid {jid}"

@@ -4,7 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +23,23 @@ class Roster:
 
     members: dict[str, Member]
     grains: dict[str, Any]
+    # The name of each member's provider. All the parent's providers share one roster.
+    providers: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path) -> "Roster":
         record = disk.read_record(path, FORMAT)
         members = {name: Member(**fields) for name, fields in record.get("members", {}).items()}
-        return cls(members, record.get("grains", {}))
+        return cls(members, record.get("grains", {}), record.get("providers", {}))
 
     def write(self, path: Path) -> None:
         disk.write_record(path, FORMAT, asdict(self))
+
+    def of(self, providers: Collection[str]) -> dict[str, Member]:
+        """The members of these providers."""
+        return {
+            name: one for name, one in self.members.items() if self.providers.get(name) in providers
+        }
 
 
 def safe(wish: str) -> str:
@@ -40,7 +48,9 @@ def safe(wish: str) -> str:
     return name if len(name) <= MAX_NAME else _suffixed(name, wish)
 
 
-def assign(found: Iterable[Member], held: Mapping[str, Member]) -> dict[str, Member]:
+def assign(
+    found: Iterable[Member], held: Mapping[str, Member], taken: Collection[str] = ()
+) -> dict[str, Member]:
     """Name every member. A holder keeps its name for as long as it wishes for the same one."""
     before = {(member.handle, safe(member.id)): name for name, member in held.items()}
     named: dict[str, Member] = {}
@@ -52,10 +62,14 @@ def assign(found: Iterable[Member], held: Mapping[str, Member]) -> dict[str, Mem
             newcomers.append(member)
     # Of those that arrive together, one that is spelled like the name has the best claim.
     newcomers.sort(key=lambda member: (safe(member.id) != member.id.lower(), member.handle))
-    latecomers = [new for new in newcomers if named.setdefault(safe(new.id), new) is not new]
+    latecomers = [
+        new
+        for new in newcomers
+        if safe(new.id) in taken or named.setdefault(safe(new.id), new) is not new
+    ]
     for member in latecomers:
         name = safe(member.id)
-        while name in named:
+        while name in named or name in taken:
             name = _suffixed(safe(member.id), member.handle + name)
         named[name] = member
     return named
