@@ -7,5 +7,15 @@ mssql:
   pip: [pymssql]
 oracle:
   pip: [oracledb]
+aws:
+  pip: [saltext-boto3]
+gcp:
+  pip: [google-auth]
+nsx:
+  pip: [saltext-vcf]
+vrops:
+  pip: [saltext-vcf]
+vmc:
+  pip: [saltext.vmware]
 vsphere:
   pip: ['pyvmomi>=8']
