@@ -1,4 +1,4 @@
-"""The fault run: `bin/test faults [--seed N] [--rounds N]`. docs/scale.md explains the counts.
+"""The fault run: `bin/test faults`. docs/scale.md explains the counts.
 
 Under steady pillar compiles and jobs on real daemons, each round injects every fault once, in a
 seeded order. It needs root, for a small disk of its own to fill.
@@ -14,30 +14,34 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from faults import fuzz, two_masters
-from faults.injections import INJECTIONS, Site
-from faults.load import Load
+from faults import fuzz, hostile, two_masters
+from faults.injections import INJECTIONS, Site, write_site
+from faults.load import Load, keeping_logs
 from support.sandbox import Sandbox
 
 HOSTS = 3
+PARTS = ["fuzz", "one-master", "two-masters"]
 MUST_BE_ZERO = (
     "compiles that mixed two commits in layered pillar",
     "partial pillars without _errors",
     "keys lost or wrongly removed",
     "returns lost",
     "secrets in logs",
+    hostile.LEAKS,
     "faults not recovered from",
     "inputs that crashed or stalled a parser",
 )
 
 
-def one_master(folder, seed, rounds):
+def one_master(folder, seed, rounds, injections):
     rng, counts = random.Random(seed), Counter()
-    with Sandbox(folder, "--vsphere", str(HOSTS)) as sandbox:
-        site = Site(sandbox, rng)
+    sandbox = Sandbox(folder, "--vsphere", str(HOSTS))
+    write_site(sandbox)
+    with keeping_logs("one-master", sandbox.root, "log/*"), sandbox:
+        site = Site(sandbox, rng, counts)
         with Load(sandbox, counts) as load:
             for number in range(rounds):
-                for inject in rng.sample(INJECTIONS, len(INJECTIONS)):
+                for inject in rng.sample(injections, len(injections)):
                     began = time.monotonic()
                     with load.excusing(inject.interrupts_jobs):
                         inject(site)
@@ -65,15 +69,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--only", choices=["fuzz", "one-master", "two-masters"])
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        choices=[*PARTS, *INJECTIONS],
+        default=PARTS,
+        metavar="NAME",
+        help="parts, or single faults of the part one-master: %(choices)s",
+    )
     args = parser.parse_args()
+    injections = [INJECTIONS[name] for name in INJECTIONS if {name, "one-master"} & {*args.only}]
     counts = Counter()
-    if args.only in (None, "fuzz"):
+    if "fuzz" in args.only:
         counts.update(fuzz.run(args.seed, 1000 * args.rounds))
-    if args.only in (None, "one-master"):
+    if injections:
         with small_disk() as folder:
-            counts.update(one_master(folder, args.seed, args.rounds))
-    if args.only in (None, "two-masters"):
+            counts.update(one_master(folder, args.seed, args.rounds, injections))
+    if "two-masters" in args.only:
         counts.update(two_masters.run(HOSTS, args.seed, args.rounds))
     print()
     for name in [*sorted(counts.keys() - MUST_BE_ZERO), *MUST_BE_ZERO]:

@@ -3,12 +3,18 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
+import textwrap
 import time
 from pathlib import Path
 
-from support.repository import git
+import yaml
+
+from faults import hostile
+from support import write_tree
+from support.repository import commit_all, git
 
 SECRET = "canary-51e2c7"
 LAYERED = [f"layered_{number}" for number in range(6)]
@@ -16,29 +22,39 @@ ORDINARY = [f"ordinary_{number}" for number in range(3)]
 RECOVERY_SECONDS = 240
 
 
+def write_site(sandbox):
+    """Before the sandbox starts, since its master needs all three dialects."""
+    checkout = sandbox.checkout
+    top, tower = ((checkout / f"pillar/{name}.sls").read_text() for name in ("top", "tower"))
+    config = hostile.master_options(sandbox.envs)
+    targets = hostile.TOP | {"*": hostile.TOP["*"] + ORDINARY}
+    files = {
+        "pillar/top.sls": top + textwrap.indent(yaml.safe_dump(targets), "  "),
+        "pillar/tower.sls": f"{tower}{hostile.TOWER}  - marks/*\n",
+        "pillar/salt/master.sls": json.dumps({"salt": {"master": {"config": config}}}),
+    }
+    commit_all(write_tree(checkout, hostile.FILES | files | marks(0)))
+
+
+def marks(number):
+    files = {f"pillar/{key}.sls": f"{key}: {number}" for key in ORDINARY}
+    for key in LAYERED:
+        files[f"pillar/marks/{key}.sls"] = f"{key}: {number}\npassword: {SECRET}"
+    return files
+
+
 class Site:
     """Every commit puts its own number into each of its pillar files."""
 
-    def __init__(self, sandbox, rng):
-        self.sandbox, self.rng, self.number = sandbox, rng, 0
-        top = (sandbox.checkout / "pillar/top.sls").read_text()
-        tower = (sandbox.checkout / "pillar/tower.sls").read_text()
-        self.push(
-            "main",
-            {
-                "pillar/top.sls": f"{top}  '*': {json.dumps(ORDINARY)}\n",
-                "pillar/tower.sls": f"{tower}  - marks/*\n",
-            },
-        )
+    def __init__(self, sandbox, rng, counts):
+        self.sandbox, self.rng, self.counts, self.number = sandbox, rng, counts, 0
+        self.push("main")
         self.push("dev")
         assert self.refresh().returncode == 0
 
     def push(self, branch, more=None, start=None):
         self.number += 1
-        files = {f"pillar/{key}.sls": f"{key}: {self.number}" for key in ORDINARY}
-        for key in LAYERED:
-            files[f"pillar/marks/{key}.sls"] = f"{key}: {self.number}\npassword: {SECRET}"
-        self.sandbox.author.push(branch, files | (more or {}), start=start)
+        self.sandbox.author.push(branch, marks(self.number) | (more or {}), start=start)
 
     def refresh(self):
         return self.sandbox.run("salt-run", "saltern.refresh")
@@ -50,16 +66,24 @@ class Site:
         time.sleep(1)
 
     def recovers(self, minions):
-        """Whether, with no help, the newest commit is served and every minion answers."""
-        newest = git(self.sandbox.root / "origin.git", "rev-parse", "main")
+        """Whether, with no help, the newest commit is served whole and every minion answers."""
         deadline = time.monotonic() + RECOVERY_SECONDS
         while time.monotonic() < deadline:
             self.refresh()
             ping = self.sandbox.run("salt", "--out=txt", "*", "test.ping").stdout.splitlines()
-            is_served = (self.sandbox.envs / "base").resolve().name == newest
-            if is_served and {f"{minion}: True" for minion in minions} <= set(ping):
+            answered = {f"{minion}: True" for minion in minions} <= set(ping)
+            if answered and self.serves_newest() and self.gives_pillar():
                 return True
         return False
+
+    def serves_newest(self):
+        newest = git(self.sandbox.root / "origin.git", "rev-parse", "main")
+        return (self.sandbox.envs / "base").resolve().name == newest
+
+    def gives_pillar(self):
+        """Only its keys, since the answer stays in the job cache."""
+        keys = self.sandbox.run("salt", "--out=txt", "salt", "pillar.ls").stdout
+        return "_errors" not in keys and all(key in keys for key in LAYERED + ORDINARY)
 
     def secrets_in_logs(self):
         password = json.loads((self.sandbox.root / "vsphere.json").read_text())["password"]
@@ -68,16 +92,18 @@ class Site:
             *self.sandbox.root.glob("cache/master/jobs/**/*"),
         ]
         texts = [path.read_bytes() for path in files if path.is_file()]
-        return sum(secret.encode() in text for text in texts for secret in (SECRET, password))
+        return sum(
+            secret.encode() in text for text in texts for secret in (SECRET, hostile.MARK, password)
+        )
 
 
-INJECTIONS = []
+INJECTIONS = {}
 
 
 def injection(*, interrupts_jobs=False):
     def register(function):
         function.interrupts_jobs = interrupts_jobs
-        INJECTIONS.append(function)
+        INJECTIONS[function.__name__] = function
         return function
 
     return register
@@ -119,6 +145,52 @@ def push_broken_pillar(site):
 @injection(interrupts_jobs=True)
 def push_new_code(site):
     site.push("main", {"_runners/mark.py": f"NUMBER = {site.number}"})
+
+
+@injection()
+def push_looping_side_branch(site):
+    """Base must deploy in the very refresh that meets the branch."""
+    loop = "{% for a in range(10**5) %}{% for b in range(10**5) %}{% endfor %}{% endfor %}"
+    site.push("loop", {"pillar/top.sls": loop, "pillar/tower.sls": loop, "states/top.sls": loop})
+    site.push("main")
+    site.refresh()
+    site.counts["faults not recovered from"] += not site.serves_newest()
+    site.sandbox.author.delete("loop")
+
+
+@injection(interrupts_jobs=True)
+def delete_code(site):
+    shutil.rmtree(site.sandbox.envs / ".store/code")
+    time.sleep(5)
+
+
+@injection()
+def delete_checkout(site):
+    site.push("main")
+    site.refresh()
+    shutil.rmtree((site.sandbox.envs / "base").resolve())
+    time.sleep(5)
+
+
+@injection()
+def damage_ledger(site):
+    for path in (site.sandbox.envs / ".store").glob("*.json"):
+        os.truncate(path, path.stat().st_size // 2)
+    site.push("main")
+
+
+@injection()
+def damage_mirror(site):
+    for path in (site.sandbox.envs / ".store/mirror.git/objects").glob("*/*"):
+        if path.is_file():
+            path.chmod(0o644)
+            path.write_bytes(site.rng.randbytes(path.stat().st_size // 2))
+    site.push("main")
+
+
+@injection()
+def hostile_minions(site):
+    site.counts.update(hostile.attack(site.sandbox))
 
 
 @injection()

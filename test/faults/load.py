@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import multiprocessing
+import shutil
 import time
 from pathlib import Path
 
@@ -13,9 +14,23 @@ import salt.pillar
 import salt.utils.jid
 
 from faults.injections import LAYERED, ORDINARY
+from support import REPO
 
 # A job that was published this long before a kill may still have been on its way.
 IN_FLIGHT_SECONDS = 10
+LOGS = REPO / ".build/logs/faults"
+
+
+@contextlib.contextmanager
+def keeping_logs(name, root, pattern):
+    """Copy the daemons' logs when the block ends, since their folder is temporary."""
+    try:
+        yield
+    finally:
+        for log in root.glob(pattern):
+            copy = LOGS / name / log.relative_to(root)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(log, copy)
 
 
 class Load:
@@ -80,6 +95,8 @@ class Load:
             "returns cut off by a kill, a restart or a full disk" if is_excused else "returns lost"
         )
         self.counts[name] += len(self.minions - returned)
+        if not is_excused and self.minions - returned:
+            print(f"No return of job {jid} from {sorted(self.minions - returned)}", flush=True)
 
     def returns(self, jid):
         jobs = str(self.sandbox.root / "cache/master/jobs")
@@ -101,7 +118,7 @@ def compile_pillars(load):
             pillar = json.loads(json.dumps(unmasked(remote.compile_pillar())))
         except (Exception, SystemExit):
             pillar = None
-            time.sleep(1)
+        time.sleep(0.5)
         yield "pillar", pillar
 
 

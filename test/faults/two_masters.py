@@ -8,19 +8,25 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from faults.injections import SECRET
+from faults.load import keeping_logs
 from support import eventually, write_tree
 from support.identities import HubEstate
 from support.sandbox import UNMASK
 from support.simulator import Simulator
 
 PILLAR = {"first": 1, "password": SECRET}
-# Salt's minion handles one return at a time, and tries each three times for up to ten seconds.
 RETURN_SECONDS = 60
 
 
 def run(hosts, seed, rounds):
     rng, counts = random.Random(seed), Counter()
-    with Simulator(hosts=hosts) as vcenter, HubEstate() as first, HubEstate() as second:
+    with (
+        Simulator(hosts=hosts) as vcenter,
+        HubEstate() as first,
+        HubEstate() as second,
+        keeping_logs("first-master", first.root, "*/console"),
+        keeping_logs("second-master", second.root, "*/console"),
+    ):
         minions = start(first, second, vcenter)
         assert len(minions) == hosts + 4
         for number in range(rounds):
@@ -47,13 +53,15 @@ def start(first, second, vcenter):
     first.start_master()
     second.share_key(first)
     second.start_master()
-    # A minion tells its masters apart by name, without the port. Given one name twice, it sends
-    # each return to both, and waits for the one that is down.
+    # A minion tells its masters apart by name, without the port. Given one name twice, it drops
+    # both connections when one master goes, and with them any return that is on its way.
     both = {"master": [f"127.0.0.1:{first.port}", f"localhost:{second.port}"]}
     both["publish_port"] = 4506  # The default, with which each master tells its own.
     first.start_minion("web1", **both)
     proxy = {"proxytype": "vsphere", **vcenter.login}
-    first.start_hub("vc1", proxy=True, options={**both, "proxy": proxy})
+    # The hub must answer a restarted master without waiting for its old requests to time out.
+    options = {**both, "proxy": proxy, "request_channel_timeout": 900}
+    first.start_hub("vc1", proxy=True, options=options)
     eventually(lambda: serves(second))
     return first.accepted()
 
@@ -70,7 +78,9 @@ def kill_and_restart(master, minions, rng):
     master.stop("master")
     time.sleep(rng.uniform(10, 40))
     master.start_master()
+    started = time.monotonic()
     eventually(lambda: serves(master), 300)
+    print(f"All answer the restarted master after {time.monotonic() - started:.0f} s", flush=True)
     counts.update(ask(master, minions, after(5)), faults=1)
     return counts
 
@@ -88,9 +98,10 @@ def ask(master, minions, is_over):
         counts["returns with two masters"] += len(pillars)
         for minion in sorted(minions - pillars.keys()):
             counts["returns lost"] += 1
-            print(f"No return from {minion}", flush=True)
+            print(f"{time.strftime('%T')}: no return from {minion}", flush=True)
         for pillar in pillars.values():
             is_whole = isinstance(pillar, dict) and PILLAR.items() <= pillar.items()
             counts["partial pillars without _errors"] += not is_whole
         counts["keys lost or wrongly removed"] += len(minions - master.accepted())
+        time.sleep(0.5)
     return counts
