@@ -77,9 +77,14 @@ def _readings(name: str) -> Iterator[Any]:
 
 def size(value: Any) -> int:
     """How many values there are in all the mappings and lists."""
-    if isinstance(value, dict):
-        return sum(map(size, value.values()))
-    return sum(map(size, value)) if isinstance(value, list) else 1
+    total = 0
+    containers: list[Any] = [[value]]
+    for items in containers:
+        total += len(items)
+        for item in items:
+            if type(item) is not str and isinstance(item, (dict, list)):
+                containers.append(item.values() if isinstance(item, dict) else item)
+    return total - len(containers) + 1
 
 
 def adds_to(pillar: Any, data: Any) -> bool:

@@ -1,14 +1,13 @@
 """The time that a worker gives each compile, and all of its slow compiles together."""
 
 import contextlib
-import faulthandler
-import os
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from saltern.common.options import option
 from saltern.pillar.guards import time_limit
+from saltern.review.compile import workers
 
 # A file that every minion loads would otherwise cost the whole time for each.
 MOST_TIMEOUTS = 2
@@ -31,13 +30,8 @@ class Clock:
     def running(self) -> Iterator[None]:
         """Raise PillarError at the deadline. If that cannot stop the block, end the process."""
         began = time.monotonic()
-        with open(os.devnull, "w") as nowhere:
-            faulthandler.dump_traceback_later(
-                self._seconds + GRACE_SECONDS, exit=True, file=nowhere
-            )
-            try:
-                with time_limit.of(self._opts):
-                    yield
-            finally:
-                faulthandler.cancel_dump_traceback_later()
-                self._timeouts += time.monotonic() - began >= self._seconds
+        try:
+            with workers.ended_after(self._seconds + GRACE_SECONDS), time_limit.of(self._opts):
+                yield
+        finally:
+            self._timeouts += time.monotonic() - began >= self._seconds

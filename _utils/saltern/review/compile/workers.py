@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import logging
+import mmap
 import multiprocessing.connection
 import os
 import signal
@@ -23,6 +24,19 @@ BATCH = 25
 MAX_WORKERS = 4
 PROGRESS_AFTER_SECONDS = 1
 
+# In a worker: when it must be done with its present step, in memory that its parent reads.
+_due: Any = [0.0]
+
+
+@contextlib.contextmanager
+def ended_after(seconds: float) -> Iterator[None]:
+    """In a worker: have the parent end the run if the block takes longer."""
+    _due[0] = time.monotonic() + seconds
+    try:
+        yield
+    finally:
+        _due[0] = 0
+
 
 def apart(work: Callable[[], Result], *, while_parent_is: int | None = None) -> Result:
     """Return what the function returns in a process of its own."""
@@ -34,19 +48,22 @@ def spread(
     work: Callable[[range], Result], count: int, label: str = "", while_parent_is: int | None = None
 ) -> Iterator[Result]:
     """Yield the result for each batch of the numbers below `count`, in any order."""
+    global _due
     batches = [range(start, min(start + BATCH, count)) for start in range(0, count, BATCH)]
     width = min(_cores(), MAX_WORKERS, (len(batches) + 1) // 2)
     children: dict[Any, int] = {}
     done, shown, quiet_until = 0, "", time.monotonic() + PROGRESS_AFTER_SECONDS
+    due = memoryview(mmap.mmap(-1, 8 * MAX_WORKERS)).cast("d")
     group, lifeline = _process_group()
     try:
         for number in range(width):
             reader, writer = multiprocessing.Pipe(duplex=False)
             if not (pid := os.fork()):
+                _due = due[number:]
                 _serve(work, batches[number::width], writer, group, [lifeline, reader, *children])
             writer.close()
             children[reader] = pid
-        for size, result in _results(list(children), len(batches), while_parent_is):
+        for size, result in _results(list(children), len(batches), due, while_parent_is):
             done += size
             if label and time.monotonic() > quiet_until and sys.stderr.isatty():
                 shown = f"\r{label} {done:,} of {count:,} minions"
@@ -82,12 +99,14 @@ def _cores() -> int:
     return len(allowed(0)) if allowed else os.cpu_count() or 1
 
 
-def _results(readers: list[Any], expected: int, parent: int | None) -> Iterator[tuple[int, Any]]:
+def _results(
+    readers: list[Any], expected: int, due: Any, parent: int | None
+) -> Iterator[tuple[int, Any]]:
     while expected:
         if not readers:
-            raise SalternError(
-                "a process died, or was ended past its deadline, while it compiled pillar"
-            )
+            raise SalternError("a process died while it compiled pillar")
+        if any(0 < moment < time.monotonic() for moment in due):
+            raise SalternError("a compile ran past its deadline, and could not be interrupted")
         if parent and os.getppid() != parent:
             raise SalternError("nobody waits for the answer any more")
         if not (ready := multiprocessing.connection.wait(readers, 0.5)):
