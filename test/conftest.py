@@ -1,6 +1,7 @@
 """Settings that hold for every test."""
 
 import os
+import runpy
 import sys
 
 import pytest
@@ -8,6 +9,11 @@ import salt._logging
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("support")
+
+from support import STARTUP  # noqa: E402
+
+os.environ["PYTHONPATH"] = str(STARTUP)
+runpy.run_path(STARTUP / "sitecustomize.py")
 
 # Salt adds import hooks of a kind that Python 3.12 dropped, and pytest trips over them.
 sys.meta_path[:] = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]

@@ -30,7 +30,7 @@ class Environment:
 
     def run(self, script, *, cwd=None, status=0, **variables):
         """Run a shell script in the environment, and return all that it printed."""
-        ours = ("PYTHONPATH", "SALTERN_", "GIT_AUTHOR", "GIT_COMMITTER", "EMAIL")
+        ours = ("SALTERN_", "GIT_AUTHOR", "GIT_COMMITTER", "EMAIL")
         env = {key: value for key, value in os.environ.items() if not key.startswith(ours)}
         env |= {key: str(value) for key, value in variables.items()}
         # So that git does not make up an author from the user and host names.

@@ -8,6 +8,8 @@ from pathlib import Path
 REPO = Path(__file__).resolve().parents[2]
 # `bin/test` installs each peer into a folder of its own here, out of the loader's sight.
 PEERS = Path(sys.prefix) / "peers"
+# Every Python that a test starts has this on its path. A benchmark's do not.
+STARTUP = Path(__file__).with_name("startup")
 
 
 def write_tree(root, files):

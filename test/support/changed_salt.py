@@ -6,6 +6,8 @@ from pathlib import Path
 
 import salt
 
+from support import STARTUP
+
 INSTALLED = Path(salt.__file__).parent
 
 
@@ -15,7 +17,7 @@ def changed_salt(folder, changes):
     `changes` is {file below salt/: {old words: new words}}. Every other file is a link.
     """
     _mirror(INSTALLED, folder / "salt", {INSTALLED / name: new for name, new in changes.items()})
-    return os.environ | {"PYTHONPATH": str(folder)}
+    return os.environ | {"PYTHONPATH": f"{folder}:{STARTUP}"}
 
 
 def _mirror(source, copy, changes):

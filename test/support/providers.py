@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from support import PEERS, eventually, write_tree
+from support import PEERS, STARTUP, eventually, write_tree
 from support.estate import free_port, listens
 
 ADMIN, PASSWORD = "keeper", "k3y:of/the@d\\b'"
@@ -18,7 +18,8 @@ def start_parent(estate, name, engines, peers):
     """Start an ordinary minion with these engines. It alone can import these peers."""
     # After Salt's own dependencies, of which a peer may have brought other releases.
     folders = [str(PEERS / peer) for peer in peers]
-    hook = {"sitecustomize.py": f"import sys; sys.path += {json.dumps(folders)}"}
+    startup = (STARTUP / "sitecustomize.py").read_text()
+    hook = {"sitecustomize.py": f"{startup}import sys; sys.path += {json.dumps(folders)}"}
     with mock.patch.dict(os.environ, PYTHONPATH=str(write_tree(estate.root / "peers", hook))):
         estate.start_hub(name, proxy=False, options={"engines": engines})
 
