@@ -94,3 +94,13 @@ def test_a_running_master_rebuilds_a_deleted_store_unasked(sandbox):
     eventually(lambda: sandbox.restarted("salt-master", master))
     assert said(sandbox.salt("state.apply", "says", "saltenv=dev")) == "dev two gone"
     assert sandbox.runner("saltern.status")["problems"] == []
+
+
+def test_a_branch_runs_the_states_and_modules_of_its_formula(sandbox):
+    formula = {
+        "formulas/ntp/ntp/init.sls": SAYS.replace("saltenv", "salt['ntp_pool.name']()"),
+        "formulas/ntp/_modules/ntp_pool.py": "def name():\n    return 'pool'\n",
+        "states/top.sls": "{{ saltenv }}: {'*': [ntp]}",
+    }
+    sandbox.deploy("formula", formula)
+    assert said(sandbox.salt("state.apply", "saltenv=formula")) == "pool one kept"

@@ -80,7 +80,7 @@ def _masterless(opts: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "file_client": "local",
         "master_type": "disable",
-        "file_roots": {"base": [str(root / "states")]},
+        "file_roots": {"base": [str(root / "states"), str(root / "formulas" / "*")]},
         "pillar_roots": {"base": [str(root / "pillar")]},
         "ext_pillar": [{"tower": str(root / "pillar" / "tower.sls")}],
         "saltern.references": True,

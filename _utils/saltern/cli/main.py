@@ -11,6 +11,7 @@ from saltern.errors import SalternError
 COMMANDS = {
     "sandbox": "run a master and a minion on loopback, without root",
     "init": "start a site repository",
+    "formula": "add, update, list or remove a community formula",
     "explain": "say where a pillar value came from",
     "diff": "say what merging a branch would change",
     "check": "say whether a tree is safe to merge",

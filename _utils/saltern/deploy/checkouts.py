@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import os
+import re
 import shutil
 import time
 import uuid
@@ -12,6 +13,8 @@ from pathlib import Path
 
 from saltern.common import disk, git
 from saltern.deploy.checks import validate
+from saltern.deploy.formulas import layout
+from saltern.deploy.formulas.submodules import Submodules
 from saltern.deploy.repair import seals
 from saltern.deploy.site import ROOT_LINKS, Site
 from saltern.errors import SalternError
@@ -34,8 +37,9 @@ class RefusedError(SalternError):
 class Checkouts:
     """The site's checkouts during one refresh. Those that have a file in common share it."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, submodules: Submodules) -> None:
         self.site, self._files = site, functools.lru_cache(maxsize=4)(site.mirror.files)
+        self._submodules = submodules
         self._whole: set[str] = set()
         self._offered: set[str] = set()
         # By the attributes under which git wrote it: which checkout has each version of a file.
@@ -63,7 +67,7 @@ class Checkouts:
             holders = self._holders.get(_attributes(files), {})
             twins = {file[0]: holders[file] for file in files.items() if file in holders}
             proven = self.files(next(filter(None, served), None))
-            _write(self.site.mirror, commit, folder, files, proven, twins)
+            _write(self.site.mirror, self._submodules, commit, folder, files, proven, twins)
             self._offer(commit)
         return folder
 
@@ -81,10 +85,16 @@ class Checkouts:
             self._offered.add(commit)
 
 
-def prepare(repository: git.Repository, commit: str, destination: Path, proven: Files) -> Path:
+def prepare(
+    repository: git.Repository,
+    submodules: Submodules,
+    commit: str,
+    destination: Path,
+    proven: Files,
+) -> Path:
     """Check the commit out if it is fit to serve. An unfit one leaves nothing on disk."""
     if not destination.exists():
-        _write(repository, commit, destination, repository.files(commit), proven, {})
+        _write(repository, submodules, commit, destination, repository.files(commit), proven, {})
     return destination
 
 
@@ -134,6 +144,7 @@ def remove(path: Path) -> None:
 
 def _write(
     repository: git.Repository,
+    submodules: Submodules,
     commit: str,
     destination: Path,
     files: Files,
@@ -148,12 +159,30 @@ def _write(
         return [path for path in files if not (path in twins and _link(twins[path], tree, path))]
 
     _refuse_any(validate.tree_problems(files))
+    pins = submodules.of(repository, commit, files)
+    whole = {path: entry for path, entry in files.items() if path not in pins}
+    for path, pinned in pins.items():
+        with submodules.reading(path, pinned):
+            inside = pinned.repository.files(pinned.commit)
+        whole |= {f"{path}/{name}": entry for name, entry in inside.items()}
+    places, served = _as_served(whole)
+    _refuse_any(validate.tree_problems(whole | served) if places or pins else (), places)
     with repository.staged(commit, destination, share if twins else None) as tree:
+        submodules.write(pins, tree)
+        _refuse_any(layout.problems(tree, whole))
+        layout.join(tree, places)
         for link, folder in ROOT_LINKS.items():
             (tree / link).symlink_to(folder)
-        _refuse_any(validate.file_problems(tree, files, proven))
+        _refuse_any(validate.file_problems(tree, served, _as_served(proven)[1]), places)
         seals.seal(tree)
         set_aside(destination)
+
+
+def _as_served(files: Files) -> tuple[dict[str, str], dict[str, git.Entry]]:
+    """Where the formulas' files go, and the commit's files with those in their places."""
+    places = {path: layout.place_of(name, files) for name, path in layout.served(files)}
+    own = {path: entry for path, entry in files.items() if not path.startswith(f"{layout.FOLDER}/")}
+    return places, {place: files[path] for path, place in places.items()} | own
 
 
 def _link(source: Path, tree: Path, path: str) -> bool:
@@ -168,6 +197,9 @@ def _attributes(files: Files) -> object:
     return frozenset(file for file in files.items() if file[0].endswith(".gitattributes"))
 
 
-def _refuse_any(problems: Iterable[str]) -> None:
+def _refuse_any(problems: Iterable[str], places: Mapping[str, str] | None = None) -> None:
+    """A problem with a formula's file names it as the repository does."""
     if found := list(itertools.islice(problems, PROBLEMS_SHOWN)):
+        paths = {place: path for path, place in (places or {}).items()}
+        found = [re.sub("^[^:]*", lambda at: paths.get(at[0], at[0]), one) for one in found]
         raise RefusedError([one.encode(errors="backslashreplace").decode() for one in found])

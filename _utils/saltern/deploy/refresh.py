@@ -17,6 +17,7 @@ from typing import Any
 from saltern.common import disk, git
 from saltern.deploy import branches, bus, checkouts, code, upstream
 from saltern.deploy.checks import pillar_inputs
+from saltern.deploy.formulas import submodules
 from saltern.deploy.ledger import Ledger
 from saltern.deploy.repair import seals, spare
 from saltern.deploy.site import BASE, Site
@@ -74,7 +75,8 @@ class _Refresh:
     ) -> None:
         self.opts, self.site, self.hooks, self.force = opts, Site.of(opts), hooks, force
         self.ledger, self.report = Ledger.load(self.site), Report()
-        self.deployed, self.checkouts = self.site.deployed(), checkouts.Checkouts(self.site)
+        self.deployed = self.site.deployed()
+        self.checkouts = checkouts.Checkouts(self.site, submodules.of_master(opts))
         self.events: list[tuple[str, dict[str, Any]]] = []
         self.remote: upstream.Upstream | None = None
         self.second_thread, self.base_due = second_thread, 0.0
@@ -194,6 +196,8 @@ class _Refresh:
             reason = self.work(env, self.objection, env, commit, force)
         except checkouts.RefusedError as error:
             return self.refuse(env, commit, str(error))
+        except submodules.UnavailableError as error:
+            return self.refuse(env, commit, str(error), minions="unknown")
         except git.PastLimitError as error:
             reason = str(error)
         except Exception as error:

@@ -14,6 +14,7 @@ import salt.utils.dictupdate
 from saltern import release
 from saltern.common import git
 from saltern.common.options import option
+from saltern.deploy.formulas import submodules
 from saltern.deploy.site import BASE, ENVS, Site
 from saltern.errors import SalternError, suggestion
 from saltern.pillar import Request, reclass
@@ -64,7 +65,7 @@ class Workspace:
             raise SalternError("give either a master's config or the paths of a tree")
         self._is_site = not flags.config and not flags.paths
         start = Path(_real(flags.paths[0])) if flags.paths else Path.cwd()
-        self.root = _site() if self._is_site else _around(start, ".git") or Path.cwd()
+        self.root = site() if self._is_site else _around(start, ".git") or Path.cwd()
         exported = flags.minions or self.root / MINIONS
         self._exported = fleet.of_file(exported) if flags.minions or exported.exists() else None
         self._opts = self._options()
@@ -139,7 +140,9 @@ class Workspace:
     def _repositories(self) -> tuple[git.Repository, merging.ScratchRepository]:
         dirs = git.run("-C", self.root, "rev-parse", "--git-dir", "--git-common-dir").splitlines()
         git_dir, common = ((self.root / line).resolve() for line in dirs)
-        return git.Repository(git_dir), merging.ScratchRepository.borrowing(common, self._space)
+        formulas = submodules.of_clone(self.root, self._space)
+        scratch = merging.ScratchRepository.borrowing(common, self._space, formulas)
+        return git.Repository(git_dir), scratch
 
     def _mount(self, checkout: Path, env: str, opts: dict[str, Any] | None = None) -> Tree:
         opts = opts or (self._site_options(checkout) if self._is_site else self._opts)
@@ -224,7 +227,7 @@ def _source(name: str, path: Path) -> dict[str, Any]:
     return {name: {"inventory_base_uri": _real(path)} if name == "reclass" else _real(path)}
 
 
-def _site() -> Path:
+def site() -> Path:
     if found := _around(Path.cwd(), DEFAULTS) or release.find_site():
         return found
     raise SalternError(

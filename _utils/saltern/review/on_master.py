@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from saltern.common import environments
+from saltern.deploy.formulas import submodules
 from saltern.deploy.ledger import Ledger
 from saltern.deploy.site import BASE, Site
 from saltern.errors import SalternError, suggestion
@@ -99,7 +100,8 @@ def _merged(
 ) -> tuple[Tree, Tree]:
     """Both trees are served under the name `env`, as the result of the merge will be."""
     site = Site.of(opts)
-    scratch = merging.ScratchRepository.borrowing(site.mirror.git_dir, space)
+    formulas = submodules.of_master(opts)
+    scratch = merging.ScratchRepository.borrowing(site.mirror.git_dir, space, formulas)
     result = scratch.merge(base, branch)
     checkout = site.checkouts / result
     if result not in (base, branch):

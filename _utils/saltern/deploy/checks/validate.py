@@ -7,6 +7,7 @@ from pathlib import Path
 
 from saltern.common import git
 from saltern.deploy.checks import links, top_files
+from saltern.deploy.formulas import layout
 from saltern.deploy.repair import seals
 from saltern.deploy.site import ROOT_LINKS
 
@@ -27,8 +28,8 @@ def tree_problems(files: Mapping[str, git.Entry]) -> Iterator[str]:
     for path, entry in files.items():
         if reserved := {*ROOT_LINKS, seals.NAME}.intersection(path.split("/")):
             yield f"{path}: the name {reserved.pop()} is reserved"
-        if entry.mode == git.SUBMODULE and _is_read(path):
-            yield f"{path}: submodules are not checked out; use git subtree"
+        if entry.mode == git.SUBMODULE and (_is_read(path) or path == layout.FOLDER):
+            yield f"{path}: only a submodule at formulas/<name> is checked out; use git subtree"
 
 
 def file_problems(

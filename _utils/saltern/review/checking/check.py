@@ -72,7 +72,9 @@ def check(
     places = {finding.problem[:2] for finding in found if finding.problem.line}
     for kind, (file, line, message) in _read(tree, fleet, states, seen):
         is_repeat = kind == "no-file" and (tree.short(file), line) in places
-        if not is_repeat and (kind in ERRORS or not _is_excused(file, line)):
+        # A formula's style is its authors' business.
+        is_theirs = kind in ("no-header", "quirk") and tree.short(file).startswith("formulas/")
+        if not (is_repeat or is_theirs) and (kind in ERRORS or not _is_excused(file, line)):
             found[findings.at(kind, tree.short(file), line, message)] |= 0
     found |= _deploy_findings(proposal or Proposal(), fleet, seen)
     order = list(KINDS)

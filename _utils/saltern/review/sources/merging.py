@@ -9,6 +9,8 @@ from pathlib import Path
 
 from saltern.common import git
 from saltern.deploy import checkouts
+from saltern.deploy.formulas import submodules
+from saltern.deploy.formulas.submodules import Submodules
 from saltern.errors import SalternError
 from saltern.review.problem import Problem
 
@@ -38,9 +40,10 @@ class ScratchRepository:
 
     repository: git.Repository
     space: Path
+    formulas: Submodules
 
     @classmethod
-    def borrowing(cls, git_dir: Path, space: Path) -> "ScratchRepository":
+    def borrowing(cls, git_dir: Path, space: Path, formulas: Submodules) -> "ScratchRepository":
         own = space / "scratch.git"
         names = git.Repository(git_dir).git("rev-parse", "--show-object-format").strip()
         object_format = ["--object-format=sha256"] if names == "sha256" else []
@@ -51,21 +54,27 @@ class ScratchRepository:
         for name in ("shallow", "info/exclude"):
             with contextlib.suppress(FileNotFoundError):
                 shutil.copy(git_dir / name, own / name)
-        return cls(git.Repository(own), space)
+        return cls(git.Repository(own), space, formulas)
 
     @classmethod
     def empty(cls, space: Path) -> "ScratchRepository":
         git.run("init", "--quiet", "--bare", "--template=", own := space / "scratch.git")
-        return cls(git.Repository(own), space)
+        return cls(git.Repository(own), space, submodules.of_clone(space, space))
 
     def checkout(self, revision: str, name: str = "after") -> Path:
-        return self.repository.checkout(revision, self.space / name)
+        pins = self.formulas.of(self.repository, revision, self.repository.files(revision))
+        with self.repository.staged(revision, self.space / name) as tree:
+            self.formulas.write(pins, tree)
+        return self.space / name
 
     def deployable(self, revision: str, proven: str | None) -> Path:
         """Check it out as the deploy would, which has no need to read again what `proven` has."""
         try:
             files = self.repository.files(proven) if proven else {}
-            return checkouts.prepare(self.repository, revision, self.space / "after", files)
+            after = self.space / "after"
+            return checkouts.prepare(self.repository, self.formulas, revision, after, files)
+        except submodules.UnavailableError as error:
+            raise ImpossibleError([_placed(str(error))]) from None
         except checkouts.RefusedError as error:
             raise ImpossibleError([*map(_placed, error.problems)]) from None
 

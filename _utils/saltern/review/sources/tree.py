@@ -6,14 +6,16 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import salt.config
 
+from saltern.common import git
 from saltern.common.environments import PLACEHOLDER
 from saltern.deploy.code import in_place_of_copy
+from saltern.deploy.formulas import layout, submodules
 from saltern.deploy.site import BASE, ROOT_LINKS, Site
 from saltern.errors import SalternError
 
@@ -21,6 +23,7 @@ SOURCES = ("file_roots", "pillar_roots", "ext_pillar", "master_tops")
 # A template that asks the file server fills these, and the master must not serve a candidate's.
 _FILE_CACHES = ("file_lists", "files", "roots")
 _GITSTACK = re.compile(r"/\S*/gitstack/\w+/checkouts/([0-9a-f]{8})[0-9a-f]*/")
+_SERVED = re.compile(r"(?<![\w./-])(?:states/|(?=_))([\w./+@-]*\w)")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Tree:
     folders: Sequence[str] = ()
     checkout: Path | None = None
     is_deployed: bool = False
+    # The repository's path for each name that a formula serves.
+    formulas: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def pillarenv(self) -> str | None:
@@ -55,7 +60,10 @@ class Tree:
         """A path, or a message with paths, as the repository spells it."""
         if "/gitstack/" in text:
             text = _GITSTACK.sub(r"gitstack@\1/", text)
-        return self._prefixes.sub("", text) if self.folders else text
+        text = self._prefixes.sub("", text) if self.folders else text
+        if self.formulas:
+            text = _SERVED.sub(lambda path: self.formulas.get(path[1], path[0]), text)
+        return text
 
     @functools.cached_property
     def _prefixes(self) -> re.Pattern[str]:
@@ -99,7 +107,8 @@ def mount(
     """
     own = Path(tempfile.mkdtemp(dir=space))
     changed = {**opts, "cachedir": _private_cache(Path(opts["cachedir"]), own / "cache")}
-    folders = []
+    folders: list[str] = []
+    formulas: dict[str, Path] = {}
     if checkout:
         envs, link = Site.of(opts).envs, own / "envs" / env
         link.parent.mkdir(parents=True)
@@ -113,10 +122,53 @@ def mount(
             moves[str(replaces)] = str(checkout)
         changed |= {key: _moved(opts[key], moves) for key in SOURCES if key in opts}
         folders += [str(link), str(checkout)]
+        formulas = _formulas(checkout, space)
+        # The deploy has put them into the states of its own checkouts.
+        if formulas and not (checkout / ".states").is_symlink():
+            root = _linked(formulas, own / "joined" / "states")
+            states = [str(top / "states") for top in (checkout, link, own / "envs" / PLACEHOLDER)]
+            changed["file_roots"] = _after(states, str(root), changed["file_roots"])
+            code = [root, *code] if code else code
+            folders.append(str(root.parent))
     if code:
         linked = [_loader_folders(source, own) for source in code]
         changed |= in_place_of_copy(opts, Site.of(opts).code, linked)
-    return Tree(changed, env, folders, checkout, is_deployed=bool(checkout) and not replaces)
+    paths = {name: "/".join(f.parts[-name.count("/") - 3 :]) for name, f in formulas.items()}
+    return Tree(changed, env, folders, checkout, bool(checkout) and not replaces, paths)
+
+
+def _formulas(checkout: Path, space: Path) -> dict[str, Path]:
+    """The file behind each name that a site's formulas serve."""
+    if not (checkout / layout.FOLDER).is_dir() or not (checkout / "_utils" / "saltern").is_dir():
+        return {}
+    homes = dict.fromkeys(layout.on_disk(checkout), checkout)
+    urls = submodules.urls("config", "--file", checkout / ".gitmodules")
+    for folder in checkout.glob(f"{layout.FOLDER}/*"):
+        path = f"{layout.FOLDER}/{folder.name}"
+        # A clone that was made without --recurse-submodules has an empty folder.
+        if path in urls and (checkout / ".git").exists() and not any(folder.iterdir()):
+            commit = git.run("-C", checkout, "rev-parse", f":{path}").strip()
+            pinned = submodules.of_clone(checkout, space).provide(path, urls[path], commit)
+            pinned.repository.checkout(commit, space / commit / path)
+            homes |= dict.fromkeys(layout.on_disk(space / commit, path), space / commit)
+    return {name: homes[path] / path for name, path in reversed(layout.served(homes))}
+
+
+def _linked(files: Mapping[str, Path], root: Path) -> Path:
+    """In this order a folder comes before a link of its name, so nothing is written behind one."""
+    for name in sorted(files, reverse=True):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            (root / name).symlink_to(files[name])
+    return root
+
+
+def _after(states: list[str], more: str, roots: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """The file roots, with one more after the checkout's own."""
+    return {
+        env: [each for root in folders for each in ([root, more] if root in states else [root])]
+        for env, folders in roots.items()
+    }
 
 
 def _moved(config: Any, moves: Mapping[str, str]) -> Any:

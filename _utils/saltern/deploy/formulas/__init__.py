@@ -1,0 +1,1 @@
+"""The formulas that a commit pins in `formulas/`, and how their files join its states."""
