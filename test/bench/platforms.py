@@ -28,6 +28,7 @@ from support.platforms import Site
 FILES, STATES_PER_FILE = 50, 10
 NAMES = [f"formula_{number}" for number in range(FILES)]
 WARM_UP = 2
+CHECK_ALONE = {"saltern.accelerate": False}
 GATE = (
     *("_executors/*direct_call", "_renderers/*jinja", "_renderers/*yaml", "_renderers/py*"),
     *("_renderers/mako", "_renderers/tomlmod", "_renderers/yamlex", "_*/saltern_platform*"),
@@ -91,7 +92,7 @@ def pillar_compiles(root, gate):
     files = {f"pillar/{name}.sls": "{{ sls }}: {{ grains.os }}" for name in NAMES[:5]}
     files["pillar/top.sls"] = f"base: {{'*': {NAMES[:5]}}}"
     copy_gate(root / "code")
-    site = Site(root, files, gate=False, module_dirs=[str(root / "code")] * gate)
+    site = Site(root, files, gate=False, module_dirs=[str(root / "code")] * gate, **CHECK_ALONE)
 
     def compile_twenty():
         for _ in range(20):
@@ -104,7 +105,7 @@ def pillar_compiles(root, gate):
 @contextlib.contextmanager
 def masterless(root, gate, kinds, job):
     write_states(root / "states", kinds, gate)
-    site = Site(root, {}, gate=False, local=True)
+    site = Site(root, {}, gate=False, local=True, **CHECK_ALONE)
     site.call("saltutil.sync_all", refresh=False)
     yield lambda: require_converged(site.call(*job)), time.process_time
     assert ("ran" in site.call("state.show_sls", "elsewhere")) is not gate

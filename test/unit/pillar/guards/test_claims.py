@@ -1,9 +1,11 @@
 """A minion's id, grains and `pillar=` stay text: they choose no file, tag, include or match."""
 
 import copy
+import io
 import re
 
 import pytest
+import salt.loader
 import salt.pillar
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 from saltern.pillar import PillarError, Request
 from saltern.pillar.stacks import stack
 from saltern.pillar.tower import compiler
+from saltern.runs import speed_ups
 from support import write_tree
 from support.pillar import master_options
 
@@ -204,6 +207,13 @@ class TestOrdinaryPillar:
         files = {"a.sls": "a: {{ grains.x[0] }}\nb: {{ grains.x }}\nc: {{ grains.x | yaml }}"}
         grain = ["VMware, Inc.", "::1"]
         assert ordinary(site, files, grain) == {"a": grain[0], "b": grain, "c": grain}
+
+    def test_a_template_that_a_state_has_compiled_is_guarded_all_the_same(self, site):
+        text, opts = "shared_with_states: {{ grains.x }}\n", master_options(site.root)
+        speed_ups.install(opts)
+        render = salt.loader.render(opts | {"grains": {"x": 1}, "file_client": "local"}, {})
+        assert render["jinja"](io.StringIO(text), "base", "").read() == "shared_with_states: 1\n"
+        assert SYNTAX in str(ordinary(site, {"a.sls": text}, LINE)["_errors"])
 
     def test_a_claim_is_followed_into_a_dialect(self, site):
         site.write({"tower.sls": "base: [b]", "b.sls": "b: {{ pillar.a }}", **HOSTS})
