@@ -33,6 +33,12 @@ def relayed(name: str, call: str) -> dict[str, Any]:
     """Call a ``saltern`` function on a salt-ssh target, for a template that the master renders.
 
     ``call`` holds the arguments and the keywords as JSON. The result is in ``answer`` or ``error``.
+
+    .. code-block:: yaml
+
+        platforms:
+          saltern.relayed:
+            - call: '[[], {}]'
     """
     ret = {"name": name, "result": True, "changes": {}, "comment": "Called for a template"}
     args, kwargs = json.loads(call)

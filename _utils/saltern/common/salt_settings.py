@@ -1,5 +1,7 @@
 """Whether pillar `salt` fits states/salt/defaults.yaml. A slip would otherwise do nothing."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,7 +11,7 @@ from saltern.errors import suggestion
 # Below this key the administrator chooses the keys.
 OPEN = "config"
 # These may be more than their defaults show.
-_LISTS = ("fingerprint", "identity_parents")
+_LISTS = ("fingerprint", "identity_parents", "tags")
 _MAPPINGS = ("identity_parents",)
 
 

@@ -16,6 +16,6 @@ def cache_is_known() -> bool:
 
 def clear(opts: Mapping[str, Any]) -> None:
     if cache_is_known.failure:
-        salt.fileserver.Fileserver(opts).clear_file_list_cache({})
+        salt.fileserver.Fileserver(opts).clear_file_list_cache({"saltenv": None})
     for cached in Path(opts["cachedir"], "file_lists", "roots").glob("*.p"):
         cached.unlink(missing_ok=True)
