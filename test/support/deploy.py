@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import multiprocessing
 import shutil
 import sys
 
@@ -78,12 +79,19 @@ class Deployment:
 
 
 class SharedSandbox(Sandbox):
-    """Jobs are published from this process, since starting `salt` costs more than most jobs."""
+    """One process publishes all jobs, since starting `salt` costs more than most of them."""
 
     def __enter__(self):
         super().__enter__()
         self.first = git(self.author.folder, "rev-parse", "HEAD")
+        # Not in this process: 3006's channels need an import hook that the tests take out.
+        self._client = multiprocessing.get_context("spawn").Pool(1)
         return self
+
+    def __exit__(self, *_):
+        if hasattr(self, "_client"):
+            self._client.terminate()
+        super().__exit__()
 
     @property
     def opts(self):
@@ -91,9 +99,9 @@ class SharedSandbox(Sandbox):
         return salt.config.master_config(str(self.root / "etc/master"))
 
     def salt(self, function, *args, target="salt"):
-        with self.undisturbed(), salt.client.LocalClient(mopts=self.opts) as client:
-            parsed = salt.utils.args.parse_input(args)
-            return client.cmd(target, function, parsed, timeout=60)[target]
+        with self.undisturbed():
+            job = str(self.root / "etc/master"), target, function, args
+            return self._client.apply_async(_call, job).get(300)
 
     def undisturbed(self):
         return supervisor.undisturbed(folder.Sandbox(self.root))
@@ -131,6 +139,11 @@ class SharedSandbox(Sandbox):
     def restarted(self, daemon, old):
         with self.undisturbed():
             return self.pid(daemon) != old
+
+
+def _call(config, target, function, args):
+    with salt.client.get_local_client(config) as client:
+        return client.cmd(target, function, salt.utils.args.parse_input(args), timeout=60)[target]
 
 
 @pytest.fixture(scope="session")

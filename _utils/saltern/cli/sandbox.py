@@ -97,8 +97,7 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
         highstate = ["salt", "--timeout=60", "--state-output=terse_id", MINION, "state.apply"]
         code = _run_against(sandbox, highstate)
         if count:
-            with supervisor.undisturbed(sandbox):
-                devices.start(sandbox)
+            devices.start(sandbox)
             say(f"{count} devices answer to `-G platform:dummy`")
         elif had:
             sandbox.run("salt-run", "identities.prune")

@@ -30,5 +30,10 @@ def start(sandbox: Sandbox) -> None:
         done = sandbox.run("salt", MINION, "saltutil.refresh_identities", "confirm=True")
         return done.returncode == 0 and "added" in done.stdout
 
-    if not supervisor.wait_for(is_refreshed, START_SECONDS) or not sandbox.answers(f"{MINION}.*"):
-        raise SalternError(f"the devices do not answer: see {sandbox.logs}")
+    # After the first sync from the master the hub would restart by itself, and miss a job.
+    (sandbox.daemons / f"{supervisor.MINION}.restart").touch()
+    with supervisor.undisturbed(sandbox):
+        if not (
+            supervisor.wait_for(is_refreshed, START_SECONDS) and sandbox.answers(f"{MINION}.*")
+        ):
+            raise SalternError(f"the devices do not answer: see {sandbox.logs}")
