@@ -2,7 +2,9 @@
 
 import os
 import runpy
+import subprocess
 import sys
+import tempfile
 
 import pytest
 import salt._logging
@@ -10,7 +12,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("support")
 
-from support import STARTUP  # noqa: E402
+from support import STARTUP, eventually  # noqa: E402
 
 os.environ["PYTHONPATH"] = str(STARTUP)
 runpy.run_path(STARTUP / "sitecustomize.py")
@@ -32,3 +34,16 @@ os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
 
 # Salt holds early log records until the process ends, when pytest has closed their stream.
 salt._logging.shutdown_temp_handler()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def salt_forks():
+    serve = [sys.executable, "-c", "import sys, salt_forks; salt_forks.serve(sys.argv[1])"]
+    with (
+        tempfile.TemporaryDirectory(prefix="forks") as folder,
+        subprocess.Popen([*serve, folder], stdin=subprocess.PIPE) as server,
+    ):
+        eventually(lambda: os.listdir(folder), pause=0.02)
+        os.environ["TEST_SALT_FORKS"] = folder
+        yield
+        server.terminate()

@@ -13,9 +13,9 @@ import psutil
 import testinfra.backend.base
 import testinfra.host
 
-from support import eventually, write_tree
+from support import STARTUP, eventually, write_tree
 from support.host_image import BUILD, system
-from support.host_onedir import onedir
+from support.host_onedir import ONEDIR, PYTHON, onedir
 from support.host_packages import repository
 
 MIRROR = "http://127.0.0.1:8080"
@@ -36,6 +36,9 @@ PRESETS = {
     "etc/salt/proxy.d/00-test.conf": "master: 127.0.0.1\nenable_fqdns_grains: false\n",
     "etc/ssh/sshd_config.d/test.conf": "ListenAddress 127.0.0.1\n",
     "etc/pip.conf": f"[global]\nno-index = true\nfind-links = {MIRROR}/wheels/\n",
+    f"{ONEDIR}/lib/{PYTHON}/site-packages/sitecustomize.py": (
+        STARTUP / "sitecustomize.py"
+    ).read_text(),
 }
 # So that nothing outlives a test run that is killed.
 TIED = ["setpriv", "--pdeathsig", "TERM"]

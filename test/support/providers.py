@@ -19,8 +19,9 @@ def start_parent(estate, name, engines, peers):
     # After Salt's own dependencies, of which a peer may have brought other releases.
     folders = [str(PEERS / peer) for peer in peers]
     startup = (STARTUP / "sitecustomize.py").read_text()
-    hook = {"sitecustomize.py": f"{startup}import sys; sys.path += {json.dumps(folders)}"}
-    with mock.patch.dict(os.environ, PYTHONPATH=str(write_tree(estate.root / "peers", hook))):
+    hook = {"sitecustomize.py": f"import sys; sys.path += {json.dumps(folders)}\n{startup}"}
+    path = f"{write_tree(estate.root / 'peers', hook)}:{STARTUP}"
+    with mock.patch.dict(os.environ, PYTHONPATH=path):
         estate.start_hub(name, proxy=False, options={"engines": engines})
 
 

@@ -12,8 +12,10 @@ import os
 import sys
 
 import salt.cli.call
+import salt.modules.cmdmod
 import salt.scripts
 import salt.state
+import salt.utils.gitfs
 
 
 def hide(names):

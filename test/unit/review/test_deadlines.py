@@ -48,7 +48,8 @@ gate.objection(tree.master_options(sys.argv[1]), "base", *map(pathlib.Path, sys.
 """
 
 
-def test_nothing_that_the_gate_started_outlives_a_killed_refresh(tmp_path):
+def test_nothing_that_the_gate_started_outlives_a_killed_refresh(tmp_path, monkeypatch):
+    monkeypatch.delenv("TEST_SALT_FORKS")
     master, started = GatedMaster(tmp_path, FILES), tmp_path / "started"
     waits = f"#!py\nimport os\nos.system('touch {started}; sleep 999')"
     checkouts = master.current, master.checkout({"pillar/a.sls": waits})
