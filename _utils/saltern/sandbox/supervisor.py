@@ -161,9 +161,9 @@ def _stop(sandbox: Sandbox, names: list[str]) -> None:
         if recorded and not _is_taken_over(*recorded):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(recorded[0], signal.SIGKILL)
-        # Salt's own pid file too: it refuses to start while the process in it is a zombie.
-        for suffix in ("pid", "claim"):
-            (sandbox.daemons / f"{name}.{suffix}").unlink(missing_ok=True)
+        # Salt's own pid files too: it refuses to start while the process in one is a zombie.
+        for file in (f"{name}.pid", f"{name}.claim", f"process_responsibility_{name}.claim"):
+            (sandbox.daemons / file).unlink(missing_ok=True)
 
 
 def _is_taken_over(pid: int, started: float) -> bool:
