@@ -1,4 +1,4 @@
-"""Print the reports of saltern.explain, saltern.diff and saltern.check for people."""
+"""Print the reports of saltern.explain, render, diff and check for people."""
 
 import json
 import os

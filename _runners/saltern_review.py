@@ -48,6 +48,44 @@ def explain(
     )
 
 
+def render(
+    minion: str,
+    sls: str | None = None,
+    env: str | None = None,
+    unmask: bool = False,
+    ignore: str | list[str] | None = None,
+    strict: bool = False,
+    markdown: bool = False,
+    full: bool = False,
+) -> dict[str, Any]:
+    """Show the states that a minion would run, in order, and the files that they would write.
+
+    The minion is not contacted. The exit code is 0, or 1 if there is an error.
+
+    sls
+        These SLS, separated by commas, and not the highstate.
+
+    env
+        The environment to look in. By default it is the minion's own.
+
+    unmask
+        Show values and contents. They then also reach the job cache and the event bus.
+
+    ignore, strict, markdown, full
+        As for ``saltern.check``.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run saltern.render web1
+        salt-run saltern.render web1 nginx env=feature/x unmask=True
+    """
+    words = str(minion), ",".join(_list(sls)), _text(env)
+    choices: dict[str, Any] = {"ignore": _list(ignore), "unmask": unmask is True, "strict": strict}
+    return _answer(lambda opts: on_master.render(opts, *words, **choices), markdown, full)
+
+
 def diff(
     base: str,
     branch: str,
@@ -56,7 +94,7 @@ def diff(
     markdown: bool = False,
     full: bool = False,
 ) -> dict[str, Any]:
-    """Show what merging a branch would change: pillar keys, states, state files and failures.
+    """Show what merging a branch would change: pillar, states, managed files and restarts.
 
     The exit code is 0 for the same, 1 for different and 3 for broken.
 
@@ -87,7 +125,7 @@ def check(
     markdown: bool = False,
     full: bool = False,
 ) -> dict[str, Any]:
-    """Compile every accepted minion's pillar and top file, and report errors and likely mistakes.
+    """Compile every accepted minion's pillar, states and templates, and report their faults.
 
     Whatever the deploy would refuse is an error. The exit code is 0, or 1 if there is an error.
 
@@ -107,9 +145,8 @@ def check(
         salt-run saltern.check
         salt-run saltern.check feature/x strict=True
     """
-    kinds = ignore.split(",") if isinstance(ignore, str) else ignore or []
     return _answer(
-        lambda opts: on_master.check(opts, str(env), kinds, strict=strict), markdown, full
+        lambda opts: on_master.check(opts, str(env), _list(ignore), strict=strict), markdown, full
     )
 
 
@@ -128,6 +165,12 @@ def export(target: str = "*") -> dict[str, Any]:
 def _text(argument: object) -> str | None:
     """Salt's command line turns `80` into a number."""
     return None if argument is None else str(argument)
+
+
+def _list(argument: object) -> list[str]:
+    if isinstance(argument, list):
+        return [*map(str, argument)]
+    return str(argument).split(",") if argument else []
 
 
 def _answer(

@@ -61,6 +61,13 @@ def test_an_export_lets_a_clone_answer_as_the_master_does(sandbox):
     assert "```diff\n+ site:contact" in here.stdout
 
 
+def test_render_agrees_with_the_minion(sandbox):
+    sls = "# platforms: [any]\na: {test.nop: [os: {{ grains.os }}, mail: {{ pillar.site.mail }}]}"
+    sandbox.deploy("rendered", {"states/seen.sls": sls})
+    report = sandbox.runner("saltern.render", "salt", "seen", "env=rendered", "unmask=True")
+    assert report["states"] == sandbox.salt("state.show_low_sls", "seen", "saltenv=rendered")
+
+
 def test_the_gate_keeps_the_last_good_commit_and_fires_an_event(sandbox):
     opts = sandbox.opts
     with salt.utils.event.get_master_event(opts, opts["sock_dir"], listen=True) as bus:

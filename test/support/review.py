@@ -1,4 +1,4 @@
-"""A master with keys and cached grains but no daemon, to ask the three questions of."""
+"""A master with keys and cached grains but no daemon, to ask questions of."""
 
 import copy
 import getpass
@@ -83,6 +83,9 @@ class Master:
 
     def explain(self, minion, key=None, *, env=None, unmask=True):
         return self._relative(on_master.explain(self.opts, minion, key, env, unmask=unmask))
+
+    def render(self, minion, sls=None, *, env=None, unmask=True):
+        return self._relative(on_master.render(self.opts, minion, sls, env, unmask=unmask))
 
     def check(self, env="base", ignore=(), *, strict=False):
         return self._relative(on_master.check(self.opts, env, ignore, strict=strict))

@@ -1,4 +1,4 @@
-"""Say whether a tree is safe to merge: compile every minion's pillar and top file.
+"""Say whether a tree is safe to merge: compile every minion's pillar, states and templates.
 
 The exit code is 0, or 1 if there is an error.
 """
@@ -8,20 +8,11 @@ import argparse
 from saltern.cli import reviewing
 from saltern.common import environments
 from saltern.review.checking.check import check
-from saltern.review.checking.findings import IGNORABLE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("env", nargs="?", default="base", help="the pillarenv that minions ask for")
-    parser.add_argument("--strict", action="store_true", help="fail on warnings too")
-    parser.add_argument(
-        "--ignore",
-        action="extend",
-        default=[],
-        type=lambda kinds: kinds.split(","),
-        metavar="KIND,...",
-        help=f"leave out these findings: {', '.join(IGNORABLE)}",
-    )
+    reviewing.add_finding_arguments(parser)
     reviewing.add_arguments(parser)
 
 

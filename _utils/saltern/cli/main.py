@@ -1,4 +1,4 @@
-"""Try Saltern, set it up, and ask about pillar without a master."""
+"""Try Saltern, set it up, and ask about pillar and states without a master."""
 
 import argparse
 import importlib
@@ -13,6 +13,7 @@ COMMANDS = {
     "init": "start a site repository",
     "formula": "add, update, list or remove a community formula",
     "explain": "say where a pillar value came from",
+    "render": "show the states that a minion would run, and their files",
     "diff": "say what merging a branch would change",
     "check": "say whether a tree is safe to merge",
 }

@@ -1,4 +1,4 @@
-"""What the commands explain, diff and check share: where to look, and how to print."""
+"""What the commands explain, render, diff and check share: where to look, and how to print."""
 
 import argparse
 import contextlib
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from saltern.review import in_clone
+from saltern.review.checking.findings import IGNORABLE
 from saltern.review.report import show
 from saltern.review.sources import tree
 
@@ -49,6 +50,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     style.add_argument("--json", action="store_true", help="for programs")
     style.add_argument("--markdown", action="store_true", help="for a merge request")
     output.add_argument("--full", action="store_true", help="cut no list or value short")
+
+
+def add_finding_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--strict", action="store_true", help="fail on warnings too")
+    parser.add_argument(
+        "--ignore",
+        action="extend",
+        default=[],
+        type=lambda kinds: kinds.split(","),
+        metavar="KIND,...",
+        help=f"leave out these findings: {', '.join(IGNORABLE)}",
+    )
 
 
 @contextlib.contextmanager

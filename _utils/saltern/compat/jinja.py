@@ -42,7 +42,7 @@ def filters_can_wait() -> bool:
     return "ABC" not in shared.compile(parse(shared, "{{ 'abc' | upper }}"), raw=True)
 
 
-def parse(shared: jinja2.Environment, source: str) -> nodes.Template:
+def parse(shared: jinja2.Environment, source: str, file: str | None = None) -> nodes.Template:
     """The tree of a template, whose filters will all run when it is rendered.
 
     Jinja runs a filter on constants while compiling. Cached, `16 | random_str` would be the same
@@ -52,7 +52,7 @@ def parse(shared: jinja2.Environment, source: str) -> nodes.Template:
     def not_constant(*_: Any) -> NoReturn:
         raise nodes.Impossible
 
-    tree = shared.parse(source)
+    tree = shared.parse(source, filename=file)
     for node in tree.find_all((nodes.Filter, nodes.Test)):
         vars(node)["as_const"] = not_constant
     return tree
@@ -79,6 +79,22 @@ def line_reached(error: BaseException, path: str) -> int | None:
     return line
 
 
+def place_reached(error: BaseException) -> tuple[str, int]:
+    """The file name and line of the innermost template that the exception left."""
+    place = "", 0
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        if template := frame.f_globals.get("__jinja_template__"):
+            place = template.filename, template.get_corresponding_lineno(number)
+        elif "__jinja_exception__" in frame.f_globals:
+            place = frame.f_code.co_filename, number
+    return place
+
+
+def file_of_import(value: Any) -> str | None:
+    """The name of the template, if the value is what `import` made of one."""
+    return value.__name__ if isinstance(value, jinja2.environment.TemplateModule) else None
+
+
 def lend_filters(plain: jinja2.Environment) -> None:
     """Give the environment those of Salt's filters and tests whose names are free in it."""
     if not same_as_salts.failure:
@@ -88,9 +104,9 @@ def lend_filters(plain: jinja2.Environment) -> None:
         plain.globals.setdefault("raise", salts.globals["raise"])
 
 
-def settings(opts: Mapping[str, Any]) -> Options:
+def settings(opts: Mapping[str, Any], which: str = "jinja_env") -> Options:
     """What the master's options change about Jinja."""
-    found = _known(opts.get("jinja_env"))
+    found = _known(opts.get(which))
     found.update(
         {name: True for name in ("trim_blocks", "lstrip_blocks") if opts.get(f"jinja_{name}")}
     )

@@ -1,4 +1,4 @@
-"""The deploy gate: no commit may break or wipe out the pillar of an accepted minion.
+"""The deploy gate: no commit may break an accepted minion's pillar or states, or wipe it out.
 
 A refresh imports this file, so it must load on a Salt on which the compiler does not.
 """
@@ -7,8 +7,7 @@ import dataclasses
 import functools
 import importlib
 import os
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +19,13 @@ from saltern.deploy.site import BASE, Site
 from saltern.errors import SalternError
 from saltern.review import verdict
 from saltern.review.report import wording
-from saltern.review.verdict import Objection, Summaries, Summary
+from saltern.review.verdict import Objection, Summary
 
 CAUSES_SHOWN = 3
 _WAY_PAST = "To deploy it all the same: salt-run saltern.refresh force=True"
 _HARMS = {
     "broken": "break the pillar of",
+    "states": "break the states of",
     "bad-setting": "give a wrong setting to",
     "wipe-out": "wipe out the pillar of",
 }
@@ -41,28 +41,45 @@ def objection(opts: Mapping[str, Any], env: str, current: Path, candidate: Path)
             minions = [m for m in minions if (grains(m) or {}).get("pillarenv") == env]
         if not minions:
             return None
-        old, new = (_survey(opts, env, checkout, minions) for checkout in (current, candidate))
-        with ThreadPoolExecutor(1) as beside:
-            today, after = beside.submit(old), new()
-        # The candidate may be the fix for whatever keeps the current commit from compiling.
-        before = {} if isinstance(today.exception(), SalternError) else today.result()
+        after = _survey(opts, env, candidate, minions, minions, current)
+        faulty = [minion for minion, new in after.items() if new.faults]
+        before = {
+            m: new
+            for m, new in after.items()
+            if new.is_as_before and not (new.faults or new.bad_settings)
+        }
+        if others := [minion for minion in minions if minion not in before]:
+            try:
+                before |= _survey(opts, env, current, others, faulty)
+            except SalternError:
+                # The candidate may be the fix for whatever keeps the current commit from compiling.
+                before |= {minion: Summary(faults=[]) for minion in others}
         found = verdict.objections(before, after, opts)
     except SalternError as error:
-        return f"the deploy gate could not compile pillar: {error}. {_WAY_PAST}"
+        return f"the deploy gate could not compile pillar and states: {error}. {_WAY_PAST}"
     return _reason(found, verdict.two_steps(after)) if found else None
 
 
 def summaries(
-    conf_file: str, env: str, checkout: str, loader_folders: str | None, minions: list[str]
+    conf_file: str,
+    env: str,
+    checkout: str,
+    loader_folders: str | None,
+    minions: list[str],
+    rendered: Collection[str] = (),
+    since: str | None = None,
 ) -> dict[str, dict[str, Any]]:
-    """In a fresh process: the `Summary` of the pillar that the checkout gives each minion.
+    """In a fresh process: the `Summary` of what the checkout gives each minion.
 
+    The states of the `rendered` minions count too, as far as the changes `since` a checkout reach.
     One release calls this in the next one's library, so the arguments must stay as they are.
     """
     refresh = os.getppid()
     load = functools.partial(importlib.import_module, "saltern.review.compile.survey")
     Probe("compiler import", "the deploy gate refuses to work", load).require()
-    found = load().of_checkout(conf_file, env, checkout, loader_folders, minions, refresh)
+    found = load().of_checkout(
+        conf_file, env, checkout, loader_folders, minions, refresh, rendered, since
+    )
     return {minion: dataclasses.asdict(summary) for minion, summary in found.items()}
 
 
@@ -75,23 +92,26 @@ def broken_minions(
 
 
 def _survey(
-    opts: Mapping[str, Any], env: str, checkout: Path, minions: list[str]
-) -> Callable[[], Summaries]:
+    opts: Mapping[str, Any],
+    env: str,
+    checkout: Path,
+    minions: list[str],
+    rendered: list[str],
+    since: Path | None = None,
+) -> dict[str, Summary]:
     # The master runs base's code for every environment.
     copy = code.copy(Site.of(opts), checkout) if env == BASE else None
     gate = Path("saltern", "review", "gate.py")
     library = copy / "_utils" if copy and (copy / "_utils" / gate).exists() else isolated.LIBRARY
     arguments = opts["conf_file"], env, str(checkout), copy and str(copy), minions
-
-    def ask() -> Summaries:
-        if b"def summaries(" in (library / gate).read_bytes():
-            found = isolated.call(summaries, *arguments, library=library)
-        else:
-            broken = isolated.call(broken_minions, *arguments, library=library)
-            found = {m: {"errors": [("", 0, text) for text in broken[m]]} for m in broken}
-        return {minion: Summary.of_json(facts) for minion, facts in found.items()}
-
-    return ask
+    if b"def summaries(" in (library / gate).read_bytes():
+        found = isolated.call(
+            summaries, *arguments, rendered, since and str(since), library=library
+        )
+    else:
+        broken = isolated.call(broken_minions, *arguments, library=library)
+        found = {m: {"errors": [("", 0, text) for text in broken[m]]} for m in broken}
+    return {minion: Summary.of_json(facts) for minion, facts in found.items()}
 
 
 def _reason(found: list[Objection], two_steps: str) -> str:

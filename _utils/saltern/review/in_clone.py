@@ -1,4 +1,4 @@
-"""The three questions without a master: about a clone, a plain tree or a master's config."""
+"""The questions without a master: about a clone, a plain tree or a master's config."""
 
 import os
 import re
@@ -115,7 +115,8 @@ class Workspace:
             base = _first(repository, [*_ORIGINS_BASE, "main", "master"])
         else:
             scratch = merging.ScratchRepository.empty(self._space)
-        result, note = scratch.snapshot(self.root, head), "git knows no base branch here"
+        result = snapshot = scratch.snapshot(self.root, head)
+        note = "git knows no base branch here"
         try:
             result = scratch.merge(base, result) if base else result
         except SalternError as error:
@@ -135,7 +136,8 @@ class Workspace:
         if not (before / DEFAULTS).exists():
             return Proposal(note="base is not a Saltern site")
         opts = self._site_options(before)
-        return Proposal(trees=(self._mount(before, BASE, opts), self._mount(after, BASE, opts)))
+        trees = self._mount(before, BASE, opts), self._mount(after, BASE, opts)
+        return Proposal(trees=trees, is_as_checked=result == snapshot)
 
     def _repositories(self) -> tuple[git.Repository, merging.ScratchRepository]:
         dirs = git.run("-C", self.root, "rev-parse", "--git-dir", "--git-common-dir").splitlines()

@@ -1,6 +1,7 @@
-"""The three questions as a master answers them: about its environments and its minions."""
+"""The questions as a master answers them: about its environments and its minions."""
 
-from collections.abc import Collection, Mapping
+import contextlib
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from saltern.deploy.formulas import submodules
 from saltern.deploy.ledger import Ledger
 from saltern.deploy.site import BASE, Site
 from saltern.errors import SalternError, suggestion
+from saltern.review import render as rendering
 from saltern.review.checking import check as checking
 from saltern.review.checking.deploy_checks import Proposal
 from saltern.review.diffing import diff as diffing
@@ -21,12 +23,27 @@ from saltern.review.sources.tree import Tree
 def explain(
     opts: Mapping[str, Any], minion: str, key: str | None, env: str | None, *, unmask: bool
 ) -> dict[str, Any]:
+    with _for_minion(opts, minion, env) as (mounted, minions):
+        return explaining.explain(mounted, minions, minion, key, unmask=unmask)
+
+
+def render(
+    opts: Mapping[str, Any], minion: str, sls: str | None, env: str | None, **choices: Any
+) -> dict[str, Any]:
+    with _for_minion(opts, minion, env) as (mounted, minions):
+        return rendering.render(mounted, minions, minion, sls, **choices)
+
+
+@contextlib.contextmanager
+def _for_minion(
+    opts: Mapping[str, Any], minion: str, env: str | None
+) -> Iterator[tuple[Tree, fleet.Fleet]]:
     """Without `env`, in the environment that the minion asks for."""
     minions = fleet.of_master(opts)
     minions.require(minion)
     env = env or minions.grains(minion)[0].get("pillarenv") or BASE
     with tree.scratch() as space:
-        return explaining.explain(mount(opts, space, env), minions, minion, key, unmask=unmask)
+        yield mount(opts, space, env), minions
 
 
 def check(
@@ -86,7 +103,9 @@ def proposal(opts: Mapping[str, Any], space: Path, env: str) -> Proposal:
     if not {BASE, env} <= deployed.keys() or deployed[env] == deployed[BASE]:
         return Proposal(refusals)
     try:
-        return Proposal(refusals, _merged(opts, space, BASE, deployed[BASE], deployed[env]))
+        trees = _merged(opts, space, BASE, deployed[BASE], deployed[env])
+        is_same = trees[1].checkout == site.checkouts / deployed[env]
+        return Proposal(refusals, trees, is_as_checked=is_same)
     except merging.ConflictError:
         return Proposal(refusals, note="it conflicts with base")
     except merging.ImpossibleError as error:

@@ -1,4 +1,4 @@
-"""What speaks against a commit, from each minion's pillar before and after it.
+"""What speaks against a commit, from each minion's pillar and states before and after it.
 
 The gate, `check` and `diff` all ask here, so they cannot disagree.
 """
@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 
 from saltern.common.options import option
 from saltern.errors import SalternError
+from saltern.review.checking import findings
+from saltern.review.checking.findings import Finding
 from saltern.review.problem import Problem
 from saltern.review.report import wording
 
 MAX_LOSS = 50
+GAVE_UP = "not rendered, because it ran out of time for other minions"
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,18 @@ class Summary:
     pending_options: Sequence[str] = ()
     # False if there was no time left to compile it, so that its error proves nothing.
     tried: bool = True
+    # The errors in its top data and its states. None if they were not rendered.
+    faults: Sequence[Finding] | None = None
+    # True if it is known to have the same pillar in the commit in service.
+    is_as_before: bool = False
 
     @classmethod
     def of_json(cls, facts: Mapping[str, Any]) -> "Summary":
         known = {each.name: facts[each.name] for each in fields(cls) if each.name in facts}
         for name in ("errors", "bad_settings"):
             known[name] = [Problem(*problem) for problem in known.get(name, ())]
+        if known.get("faults"):
+            known["faults"] = [Finding(kind, Problem(*place)) for kind, place in known["faults"]]
         return cls(**known)
 
 
@@ -65,8 +74,20 @@ def objections(before: Summaries, after: Summaries, opts: Mapping[str, Any]) -> 
             found["broken", new.errors[0]].append(minion)
         for problem in new_bad_settings(old, new):
             found["bad-setting", problem].append(minion)
+        for problem in new_faults(old.faults, new.faults):
+            found["states", problem].append(minion)
     faults = [Objection(*what, minions) for what, minions in found.items()]
     return sorted(faults, key=lambda each: -len(each.minions)) + wipe_outs(before, after, opts)
+
+
+def new_faults(old: Sequence[Finding] | None, new: Sequence[Finding] | None) -> list[Problem]:
+    """The errors in states that a minion would gain, if its states render today."""
+    proven = [each for each in old or () if each.problem.message != GAVE_UP]
+    if old is None or any(findings.stops_highstate(kind) for kind, _ in proven):
+        return []
+    known = {(kind, problem.file) for kind, problem in proven}
+    errors = (each for each in new or () if each.kind in findings.ERRORS)
+    return [problem for kind, problem in errors if (kind, problem.file) not in known]
 
 
 def new_bad_settings(old: Summary, new: Summary) -> list[Problem]:

@@ -34,6 +34,7 @@ QUOTES_NO_DATA = re.compile(
 )
 # Wherever Salt puts this id while it builds the loaders, each minion's goes later.
 _NOBODY = "\0"
+_CONFIRM = "confirm_top.confirm_top"
 
 
 @probe("pillar compiler", "explain, diff, check and the deploy gate refuse to work")
@@ -53,6 +54,9 @@ class Watcher(Protocol):
 
     def render(self, renderer: str, path: str, text: str | None, scope: Any, step: Step) -> Any:
         """`scope` is what the file is told of itself, or None if it gets arguments too."""
+
+    def matches(self, target: str, opts: Data) -> bool | None:
+        """Whether the minion in the options matches a compound target. None leaves it to Salt."""
 
     def lacks_renderer(self, name: str) -> None: ...
     def fetched(self, path: str, name: str) -> None: ...
@@ -139,6 +143,25 @@ class Watched(salt.pillar.Pillar):
         for target, entries in self._top.get(env, {}).items():
             for entry in self.top_matches({env: {target: entries}}).get(env, []):
                 yield str(target), entry
+
+    def top_matches(self, top: Any, reload: bool = False) -> Any:
+        salts = self.matchers
+        self.matchers = salts if reload else self.quick_matchers()
+        try:
+            return super().top_matches(top, reload)
+        finally:
+            self.matchers = self.matchers if reload else salts
+
+    def quick_matchers(self) -> Data:
+        """For a top file. Salt's own way costs more than all the rest of a small compile."""
+        salts = self.matchers
+
+        def confirm(target: Any, entries: Any, *more: Any) -> Any:
+            is_compound = all(isinstance(each, str) for each in entries)
+            found = self.watcher.matches(target, self.opts) if is_compound else None
+            return salts[_CONFIRM](target, entries, *more) if found is None else found
+
+        return {_CONFIRM: confirm}
 
     def get_top(self) -> Any:
         self._top, errors = super().get_top()

@@ -52,7 +52,11 @@ class Tops(salt.state.BaseHighState):
         reader = self._readers.of(grains, pillar)
         reader.watcher = watcher
         self.state = types.SimpleNamespace(rend=reader.rend, opts=self.opts)
-        self.client, self.avail, self.matchers = reader.client, reader.avail, reader.matchers
+        self.client, self.avail, self.matchers = (
+            reader.client,
+            reader.avail,
+            reader.quick_matchers(),
+        )
         top = self.merge_tops(self.get_tops())
         problems = self.verify_tops(top)
         return {} if problems else self.top_matches(top), problems

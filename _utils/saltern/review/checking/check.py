@@ -10,23 +10,24 @@ from typing import Any
 
 from saltern import platforms
 from saltern.common.options import option
-from saltern.errors import SalternError, suggestion
 from saltern.pillar import reclass
 from saltern.pillar.tracing.trace import Quirk
 from saltern.review.checking import deploy_checks, findings, state_checks, targets, typed_yaml
 from saltern.review.checking.deploy_checks import Proposal
-from saltern.review.checking.findings import ERRORS, IGNORABLE, KINDS, WARNINGS, Finding
-from saltern.review.compile import sls_origins, workers
+from saltern.review.checking.findings import ERRORS, Finding
+from saltern.review.compile import workers
 from saltern.review.compile.compiler import Compiled, Compiler
 from saltern.review.sources import outline, state_files
 from saltern.review.sources.fleet import Fleet
 from saltern.review.sources.outline import UNKNOWN
 from saltern.review.sources.state_files import StateFiles
 from saltern.review.sources.tree import Tree
-
-PASSED, FAILED = 0, 1
+from saltern.review.states import unknown
+from saltern.review.states.highstate import Renderer
+from saltern.review.states.unknown import Unknown
 
 _EXCUSE = re.compile(r"#\s*saltern:\s*ignore\b")
+_ALSO_RENDERED = ("no-file", "no-state", "bad-header")
 _TOPS = ("top", "config")
 _DATA = (".sls", ".yml", ".yaml")
 
@@ -36,6 +37,7 @@ class _Seen:
     """What the compiles showed. A set of minions is a number with one bit for each."""
 
     found: dict[Finding, int] = field(default_factory=lambda: defaultdict(int))
+    unknown: dict[Unknown, int] = field(default_factory=lambda: defaultdict(int))
     loaded: set[str] = field(default_factory=set)
     # Each top file and config, and which of the two it is.
     tops: dict[str, str] = field(default_factory=dict)
@@ -45,6 +47,8 @@ class _Seen:
     def add(self, other: "_Seen") -> None:
         for finding, minions in other.found.items():
             self.found[finding] |= minions
+        for each, minions in other.unknown.items():
+            self.unknown[each] |= minions
         self.loaded |= other.loaded
         self.tops |= other.tops
         self.site_platforms |= other.site_platforms
@@ -60,10 +64,7 @@ def check(
     proposal: Proposal | None = None,
 ) -> dict[str, Any]:
     """The findings, each with the minions that it concerns. `strict` fails on warnings too."""
-    for kind in ignore:
-        if kind not in IGNORABLE:
-            known, hint = ", ".join(IGNORABLE), suggestion(kind, IGNORABLE)
-            raise SalternError(f"{kind!r} is not a kind of warning: {known}.{hint}")
+    findings.require_ignorable(ignore)
     states = {env: StateFiles(roots) for env, roots in tree.roots("file_roots").items()}
     seen = _Seen()
     for batch in workers.spread(_Inspector(tree, fleet, states), len(fleet.ids), "Checked"):
@@ -71,29 +72,24 @@ def check(
     found = defaultdict(int, seen.found)
     places = {finding.problem[:2] for finding in found if finding.problem.line}
     for kind, (file, line, message) in _read(tree, fleet, states, seen):
-        is_repeat = kind == "no-file" and (tree.short(file), line) in places
+        is_repeat = kind in _ALSO_RENDERED and (tree.short(file), line) in places
         # A formula's style is its authors' business.
         is_theirs = kind in ("no-header", "quirk") and tree.short(file).startswith("formulas/")
         if not (is_repeat or is_theirs) and (kind in ERRORS or not _is_excused(file, line)):
             found[findings.at(kind, tree.short(file), line, message)] |= 0
     found |= _deploy_findings(proposal or Proposal(), fleet, seen)
-    order = list(KINDS)
     listed = [
         {"kind": kind, **problem.facts(), "minions": fleet.named(found[Finding(kind, problem)])}
-        for kind, problem in sorted(found, key=lambda f: (order.index(f.kind), f.problem))
-        if kind not in ignore
+        for kind, problem in sorted(found)
     ]
-    errors = [each for each in listed if each["kind"] in ERRORS]
-    warnings = [each for each in listed if each["kind"] in WARNINGS]
     return {
         "report": "check",
         "env": tree.env,
         "minions": len(fleet.ids),
-        "errors": errors,
-        "warnings": warnings,
+        **findings.tally(listed, ignore, strict),
+        "unknown": unknown.listed(seen.unknown, fleet),
         "without_grains": fleet.named(seen.without_grains),
         "not_compared_with_base": proposal and proposal.note,
-        "retcode": FAILED if errors or (strict and warnings) else PASSED,
     }
 
 
@@ -103,6 +99,7 @@ def _deploy_findings(proposal: Proposal, fleet: Fleet, seen: _Seen) -> dict[Find
     shown: dict[str, int] = defaultdict(int)
     for finding, members in seen.found.items():
         shown[finding.kind] |= members
+        shown["states"] |= members if finding.kind in ERRORS else 0
     found = {}
     for kind, problem, minions in deploy_checks.objections(proposal, fleet):
         others = sum(1 << numbers[minion] for minion in minions) & ~shown[kind]
@@ -114,14 +111,15 @@ def _deploy_findings(proposal: Proposal, fleet: Fleet, seen: _Seen) -> dict[Find
 class _Inspector:
     def __init__(self, tree: Tree, fleet: Fleet, states: dict[str, StateFiles]) -> None:
         self._tree, self._fleet, self._states = tree, fleet, states
-        self._compiler = Compiler(tree, fleet)
+        self._compiler, self._renderer = Compiler(tree, fleet), Renderer(tree, fleet)
         self._read: set[str] = set()
         self._header = functools.cache(state_checks.header_of)
-        self._place = functools.cache(self._top_entry)
+        self._place = functools.cache(
+            lambda files, sls: state_checks.top_entry(files, tree.opts, sls)
+        )
         self._inventories = tuple(
             f"{os.path.realpath(folder)}/" for folder in reclass.folders(tree.opts, tree.env)
         )
-        self._absent = functools.cache(state_checks.no_such)
 
     def __call__(self, batch: range) -> _Seen:
         seen = _Seen()
@@ -129,6 +127,12 @@ class _Inspector:
             result = self._compiler.highstate(self._fleet.ids[number], trace="files")
             for finding in self._findings(result):
                 seen.found[finding] |= 1 << number
+            if not (result.errors or result.doubts):
+                run = self._renderer.highstate(result)
+                for finding in run.findings():
+                    seen.found[finding] |= 1 << number
+                for each in run.unknown:
+                    seen.unknown[run.names.of_unknown(each)] |= 1 << number
             seen.loaded |= result.trace.files()
             seen.tops |= {top.file: top.why for top in result.trace.loads if top.why in _TOPS}
             if isinstance(own := option(result.pillar, "platforms"), dict):
@@ -160,24 +164,15 @@ class _Inspector:
         minion = platforms.Minion(result.grains, self._tree.opts, result.pillar)
         for env, sls in result.states:
             files = self._states.get(env) or self._states.setdefault(env, StateFiles([]))
-            if not (names := files.find(sls)) and self._tree.knows_every_state:
-                yield Finding("no-state", problem(*self._place(env, sls), self._absent(files, sls)))
-            for name in names if result.has_grains else ():
+            for name in files.find(sls) if result.has_grains else ():
                 if message := _refusal(minion, name, self._header(files, name)):
-                    yield Finding("refused", problem(*self._place(env, sls), message))
+                    yield Finding("refused", problem(*self._place(files, sls), message))
 
     def _quirks(self, quirks: Iterable[Quirk]) -> Iterator[Finding]:
         for quirk in quirks:
             if not _is_excused(quirk.file, quirk.line):
                 problem = self._compiler.problem(quirk.file, quirk.line, quirk.message)
                 yield Finding("quirk", problem)
-
-    def _top_entry(self, env: str, sls: str) -> tuple[str, int | None]:
-        for files in (self._states[env], *self._states.values()):
-            for top in state_checks.top_files(files, self._tree.opts):
-                if line := sls_origins.line_naming(files.paths[top], sls):
-                    return files.paths[top], line
-        return "master_tops" if self._tree.opts.get("master_tops") else "the top file", None
 
 
 def _refusal(minion: platforms.Minion, name: str, declared: tuple[str, ...] | None) -> str | None:

@@ -28,6 +28,8 @@ class Proposal:
     refusals: Sequence[Problem] = ()
     trees: tuple[Tree, Tree] | None = None
     note: str | None = None
+    # Whether the merge gives the very files under review, whose states need no second look.
+    is_as_checked: bool = False
 
 
 def objections(proposal: Proposal, fleet: Fleet) -> Iterator[Objection]:
@@ -38,7 +40,8 @@ def objections(proposal: Proposal, fleet: Fleet) -> Iterator[Objection]:
     if reason := workers.apart(lambda: _against_code(old, new)):
         yield Objection("no-deploy", Problem("", 0, reason), [])
     elif verdict.is_gated(old.opts):
-        before, after = (survey.of_tree(side, fleet) for side in (old, new))
+        after = survey.of_tree(new, fleet, () if proposal.is_as_checked else {*fleet.ids})
+        before = survey.of_tree(old, fleet, {minion for minion in after if after[minion].faults})
         advice = verdict.two_steps(after)
         for kind, problem, minions in verdict.objections(before, after, old.opts):
             message = "\n".join(filter(None, [problem.message, advice]))

@@ -1,6 +1,5 @@
 """What shows in a state tree without a minion: names, headers and requisites."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,11 +9,12 @@ from saltern.errors import suggestion
 from saltern.platforms.rules import BUILT_IN
 from saltern.review.checking import findings, targets, typed_yaml
 from saltern.review.checking.findings import Finding
+from saltern.review.compile import sls_origins
 from saltern.review.sources import tree
 from saltern.review.sources.outline import UNKNOWN, Item
 from saltern.review.sources.state_files import StateFiles
+from saltern.review.states.chunks import REQUISITE
 
-_REQUISITE = re.compile(r"(require|watch|onchanges|onfail|prereq|use|listen)(_in|_any|_all)?")
 _FAMILIES = ("debian", "redhat", "suse", "arch", "gentoo", "alpine", "nixos", "void")
 # One minion of each built-in kind. `other` is a Linux of no listed family.
 _SAMPLES = [
@@ -45,6 +45,14 @@ def top_entries(nodes: list[Item], env: str) -> Iterator[Item]:
     for target, _ in targets.of_top(sections):
         if not any(entry.text == "ignore_missing" for entry in target.below):
             yield from (e for e in target.below if e.tag != "key" and UNKNOWN not in e.text)
+
+
+def top_entry(files: StateFiles, opts: Mapping[str, Any], sls: str) -> tuple[str, int]:
+    """The file and line that assign the SLS."""
+    for top in top_files(files, opts):
+        if line := sls_origins.line_naming(files.paths[top], sls):
+            return files.paths[top], line
+    return "master_tops" if opts.get("master_tops") else "the top file", 0
 
 
 def no_such(files: StateFiles, sls: str) -> str:
@@ -153,6 +161,6 @@ def _references(nodes: list[Item]) -> Iterator[tuple[str, Item]]:
         if state.text == "extend":
             yield from (("extend", target) for target in state.below)
         for requisite in state.walk():
-            for item in requisite.below if _REQUISITE.fullmatch(requisite.text) else ():
+            for item in requisite.below if REQUISITE.fullmatch(requisite.text) else ():
                 if item.text != "sls":
                     yield from ((requisite.text, target) for target in item.below or [item])

@@ -71,7 +71,10 @@ class Compiler:
 
     def highstate(self, minion: str, trace: Literal["files"] | None = None) -> Compiled:
         """Pillar, then the top file, which Salt does not read over a broken pillar."""
-        result, tree, watcher = self.pillar(minion, trace), self.tree, Watcher(self.tree.opts)
+        return self.top(self.pillar(minion, trace))
+
+    def top(self, result: Compiled) -> Compiled:
+        tree, watcher = self.tree, Watcher(self.tree.opts)
         if result.errors or result.doubts:
             return result
         if not self._tops:
@@ -94,7 +97,7 @@ class Compiler:
 
     def summary(self, result: Compiled) -> Summary:
         return Summary(
-            result.errors,
+            [*result.errors],
             self.bad_settings(result),
             None if result.errors or result.doubts else size(result.pillar),
             [name for name, gave in result.sources.items() if gave],

@@ -1,9 +1,10 @@
-"""Sum up every minion's pillar. For the gate, a tiny tree with a known result comes first.
+"""Sum up each minion's pillar and states. For the gate, a tree with a known result comes first.
 
 That control shows a change in Salt that no probe foresaw. A compiler that fails for every minion
 would otherwise find them all broken already, and let any commit pass.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +13,12 @@ import salt.config
 from saltern.compat.compiler import pillars
 from saltern.compat.probes import Probe
 from saltern.deploy import code
-from saltern.review.compile import workers
+from saltern.review.checking.findings import ERRORS, Finding
+from saltern.review.compile import reach, workers
 from saltern.review.compile.compiler import Compiler
+from saltern.review.compile.reach import Reach, Record
 from saltern.review.sources import fleet, tree
+from saltern.review.states.highstate import Renderer
 from saltern.review.verdict import Summary
 
 _CONTROL = {
@@ -34,8 +38,10 @@ def of_checkout(
     loader_folders: str | None,
     minions: list[str],
     refresh: int,
+    rendered: Collection[str] = (),
+    since: str | None = None,
 ) -> dict[str, Summary]:
-    """`refresh` is the process that waits for the answer."""
+    """`refresh` is the process that waits for the answer. See `gate.summaries` for the rest."""
     opts = tree.master_options(conf_file)
     code.become_masters_user(opts)
     own_code = [Path(loader_folders)] if loader_folders else []
@@ -44,21 +50,57 @@ def of_checkout(
         pillars.watchable.require()
         if not (reuse := not _control(reuse=True).failure):
             _control(reuse=False).require()
-        return of_tree(mounted, replace(fleet.of_master(mounted.opts), ids=minions), reuse=reuse)
+        chosen = replace(fleet.of_master(mounted.opts), ids=minions)
+        if not since:
+            return of_tree(mounted, chosen, {*rendered}, reuse=reuse)
+        old, new = (reach.record_path(opts, env, Path(each)) for each in (since, checkout))
+        today, record = tree.mount(opts, space, env, Path(since)), Record.load(old)
+        found = of_tree(mounted, chosen, {*rendered}, (today, record), reuse=reuse)
+        record.save(new, beside=old)
+        return found
 
     with tree.scratch() as space:
         mounted = tree.mount(opts, space, env, Path(checkout), code=own_code)
         return workers.apart(work, while_parent_is=refresh)
 
 
-def of_tree(mounted: tree.Tree, minions: fleet.Fleet, *, reuse: bool = True) -> dict[str, Summary]:
-    compiler = Compiler(mounted, minions, reuse=reuse)
+def of_tree(
+    mounted: tree.Tree,
+    minions: fleet.Fleet,
+    rendered: Collection[str] = (),
+    since: tuple[tree.Tree, Record] | None = None,
+    *,
+    reuse: bool = True,
+) -> dict[str, Summary]:
+    """The minions in `rendered` get their states too. The record becomes that of this tree."""
+    compiler, renderer = Compiler(mounted, minions, reuse=reuse), Renderer(mounted, minions)
+    today, record = since or (mounted, Record())
+    reaching = Reach(today, renderer, minions, record) if since else None
 
-    def work(batch: range) -> dict[str, Summary]:
-        ids = [minions.ids[number] for number in batch]
-        return {minion: compiler.summary(compiler.pillar(minion)) for minion in ids}
+    def summary(minion: str, learnt: Record) -> Summary:
+        result = compiler.pillar(minion, trace="files" if minion in rendered else None)
+        found = compiler.summary(result)
+        if minion not in rendered or result.errors or result.doubts:
+            return found
+        if compiler.top(result).errors or result.doubts:
+            return replace(found, faults=[Finding("broken", each) for each in result.errors])
+        run, is_same = (
+            reaching.states(result, learnt) if reaching else (renderer.highstate(result), False)
+        )
+        faults = [each for each in run.findings() if each.kind in ERRORS] if run else []
+        return replace(found, faults=faults, is_as_before=is_same)
 
-    return {m: s for batch in workers.spread(work, len(minions.ids)) for m, s in batch.items()}
+    def work(batch: range) -> tuple[dict[str, Summary], Record]:
+        learnt = Record()
+        return {
+            minions.ids[number]: summary(minions.ids[number], learnt) for number in batch
+        }, learnt
+
+    batches = list(workers.spread(work, len(minions.ids)))
+    record.minions = {}
+    for _, learnt in batches:
+        record.add(learnt)
+    return {minion: own for found, _ in batches for minion, own in found.items()}
 
 
 def _control(*, reuse: bool) -> Probe:

@@ -2,6 +2,7 @@
 
 import fnmatch
 import pickle
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 from saltern.compat import pillar_hooks
 from saltern.compat.compiler.pillars import QUOTES_NO_DATA, Data, Step, Watched
 from saltern.errors import SalternError, suggestion
-from saltern.pillar import PillarError
+from saltern.pillar import PillarError, Request
 from saltern.pillar.guards import time_limit
 from saltern.pillar.jinja import failures
+from saltern.pillar.tower import matchers
 from saltern.pillar.tracing.trace import Key, Quirk, Trace, current
 from saltern.review.compile import merged_back, rendering, sls_origins
 from saltern.review.compile.sls_origins import RenderedFile
@@ -19,6 +21,7 @@ from saltern.review.pillar_values import adds_to, size
 
 OURS = ("tower", "stack", "gitstack", "reclass")
 ORDINARY = "pillar_roots"
+_MAY_READ_PILLAR = re.compile(r"[IJN]\W?@")
 
 
 class Watcher:
@@ -77,6 +80,13 @@ class Watcher:
         if self._trace.keys and isinstance(result, dict):
             file.data = pickle.loads(pickle.dumps(result))
         return result
+
+    def matches(self, target: str, opts: Data) -> bool | None:
+        """Which pillar a target sees depends on the release and the options, so Salt answers."""
+        if _MAY_READ_PILLAR.search(str(target)):
+            return None
+        grains = opts["grains"]
+        return matchers.matches(target, Request(grains["id"], {}, self._opts, grains), {})
 
     def lacks_renderer(self, name: str) -> None:
         self._lacking.append(name)

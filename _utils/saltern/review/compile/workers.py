@@ -31,11 +31,12 @@ _due: Any = [0.0]
 @contextlib.contextmanager
 def ended_after(seconds: float) -> Iterator[None]:
     """In a worker: have the parent end the run if the block takes longer."""
-    _due[0] = time.monotonic() + seconds
+    outer = _due[0]
+    _due[0] = outer or time.monotonic() + seconds
     try:
         yield
     finally:
-        _due[0] = 0
+        _due[0] = outer
 
 
 def apart(work: Callable[[], Result], *, while_parent_is: int | None = None) -> Result:
@@ -104,7 +105,7 @@ def _results(
 ) -> Iterator[tuple[int, Any]]:
     while expected:
         if not readers:
-            raise SalternError("a process died while it compiled pillar")
+            raise SalternError("a process died while it compiled pillar or states")
         if any(0 < moment < time.monotonic() for moment in due):
             raise SalternError("a compile ran past its deadline, and could not be interrupted")
         if parent and os.getppid() != parent:

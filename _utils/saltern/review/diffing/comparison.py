@@ -1,9 +1,7 @@
 """One minion after another in two trees, and what differs for each."""
 
-import filecmp
 import functools
 import json
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,14 +9,16 @@ from typing import Any, NamedTuple
 
 from saltern.pillar.tracing.trace import ABSENT
 from saltern.review import verdict
-from saltern.review.checking import state_checks
+from saltern.review.checking import findings, state_checks
 from saltern.review.compile.compiler import Compiled, Compiler, State
+from saltern.review.diffing import state_changes
 from saltern.review.explaining import layers
-from saltern.review.pillar_values import as_typed, differences, plain
-from saltern.review.problem import Problem
+from saltern.review.pillar_values import as_typed, differences, plain, same
 from saltern.review.sources.fleet import Fleet
-from saltern.review.sources.state_files import StateFiles
+from saltern.review.sources.state_files import StateFiles, is_same
 from saltern.review.sources.tree import Tree
+from saltern.review.states.highstate import Highstate, Renderer
+from saltern.review.states.inputs import file_server
 from saltern.review.verdict import Summary
 
 VALUES_KEPT = 3
@@ -63,13 +63,16 @@ class Comparison:
         self._fleet, self._unmask = fleet, unmask
         self._before, self._after = _state_files(old), _state_files(new)
         self.files = dict(self._changed_files())
-        self._reached = functools.cache(self._changed_files_of)
+        self._used = functools.cache(self._changed_files_of)
+        self._read = functools.lru_cache(2**16)(self._files_read)
+        first = Renderer(old, fleet)
+        self._renderers = first, Renderer(new, fleet, first.cases)
 
     def __call__(self, batch: range) -> Seen:
         seen = Seen()
         for number in batch:
             minion = self._fleet.ids[number]
-            old, new = self._old.highstate(minion), self._new.highstate(minion)
+            old, new = (side.highstate(minion, "files") for side in (self._old, self._new))
             if not old.has_grains:
                 seen.changes[Change("no grains", None)] |= 1 << number
             if failures := [*_failures(old, new)]:
@@ -117,24 +120,56 @@ class Comparison:
     def _state_changes(self, old: Compiled, new: Compiled) -> Iterator[Change]:
         before = self._expanded(old.states, self._old.tree, self._before)
         after = self._expanded(new.states, self._new.tree, self._after)
-        yield from (Change("gained", _label(state)) for state in after.keys() - before.keys())
-        yield from (Change("lost", _label(state)) for state in before.keys() - after.keys())
-        for state, exists in after.items():
-            if not exists and before.get(state, True) and self._new.tree.knows_every_state:
-                message = state_checks.no_such(self._after[state[0]], state[1])
-                yield Change("broken", Problem("", 0, f"the top data fails: {message}"))
-            if self.files:
-                yield from (Change("file", name) for name in self._reached(state))
+        yield from (Change("gained", _label(state)) for state in after - before)
+        yield from (Change("lost", _label(state)) for state in before - after)
+        was, now = (
+            own.highstate(side) for own, side in zip(self._renderers, (old, new), strict=True)
+        )
+        yield from self._reached_by(was, now, old.pillar, new.pillar)
+        yield from (
+            Change("unknown", now.names.of_unknown(each, self._unmask)) for each in now.unknown
+        )
+        faults = was.findings(), now.findings()
+        yield from (Change("broken", problem) for problem in verdict.new_faults(*faults))
+        stops = [[p for kind, p in side if findings.stops_highstate(kind)] for side in faults]
+        if stops[0]:
+            yield from (
+                Change("failing" if stops[1] else "mended", p) for p in stops[1] or stops[0]
+            )
+        elif not stops[1]:
+            yield from (Change(*each) for each in state_changes.between(was, now, self._unmask))
+
+    def _reached_by(self, was: Highstate, now: Highstate, *pillars: Any) -> Iterator[Change]:
+        """The changed files that the minion uses, and whether an unknown SLS has new input."""
+        for tree, run in ((self._old.tree, was), (self._new.tree, now)):
+            for asked in {asked for _, asked in run.questions()} if self.files else ():
+                yield from (Change("file", name) for name in self._read(tree.env, asked))
+            unrendered = [name for name, sls in run.sls.items() if sls.unknown or sls.faults]
+            for env, sls in unrendered:
+                used = self._used(("" if env == tree.env else env, sls)) if self.files else []
+                yield from (Change("file", name) for name in used)
+                own = sls.partition(".")[0]
+                if used or not same(*(pillar.get(own) for pillar in pillars)):
+                    yield Change("maybe", None)
+
+    def _files_read(self, own_env: str, asked: Any) -> list[State]:
+        questions = file_server.about_files(asked)
+        return [
+            (env, name)
+            for env, name in self.files
+            if any(file_server.touches(each, [(env or own_env, name)]) for each in questions)
+        ]
 
     def _expanded(
         self, states: list[State], tree: Tree, files: dict[str, StateFiles]
-    ) -> dict[State, bool]:
-        """Each SLS that the names and patterns stand for, and whether it exists."""
-        found: dict[State, bool] = {}
+    ) -> set[State]:
+        """Each SLS that the names and patterns stand for."""
+        found: set[State] = set()
         for env, name in states:
             env = "" if env == tree.env else env
-            names = files.setdefault(env, _NO_FILES).names(name)
-            found |= {(env, each): bool(names) for each in names or [name]}
+            found |= {
+                (env, each) for each in files.setdefault(env, _NO_FILES).names(name) or [name]
+            }
         return found
 
     def _changed_files(self) -> Iterator[tuple[State, tuple[str, str]]]:
@@ -147,7 +182,7 @@ class Comparison:
                 old, new = before.paths.get(name), after.paths.get(name)
                 if not new:
                     yield (env, name), (self._old.tree.short(old or name), "removed")
-                elif not old or not _same_file(old, new):
+                elif not old or not is_same(old, new):
                     yield (env, name), (self._new.tree.short(new), "changed" if old else "added")
 
     def _changed_files_of(self, state: State) -> list[State]:
@@ -178,9 +213,3 @@ def _failures(old: Compiled, new: Compiled) -> Iterator[Change]:
 
 def _label(state: State) -> str:
     return ":".join(filter(None, state))
-
-
-def _same_file(old: str, new: str) -> bool:
-    if not (os.path.isfile(old) and os.path.isfile(new)):
-        return os.path.isfile(old) == os.path.isfile(new)
-    return old == new or filecmp.cmp(old, new, shallow=False)

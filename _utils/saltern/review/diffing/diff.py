@@ -12,10 +12,13 @@ from saltern.review.diffing.comparison import VALUES_KEPT, Change, Comparison, S
 from saltern.review.problem import Problem
 from saltern.review.sources.fleet import Fleet
 from saltern.review.sources.tree import Tree
+from saltern.review.states import unknown
 
 SAME, DIFFERENT, BROKEN = 0, 1, 3
 # Finding the file behind a change costs two slow compiles, so only the largest groups get it.
 GROUPS_TRACED = 7
+_KEYS = ("added", "removed", "changed")
+_RENDERED = ("states", "files", "restarts")
 
 
 def diff(
@@ -56,7 +59,7 @@ def _compare(old: Tree, new: Tree, fleet: Fleet, unmask: bool, *, whole: bool) -
     ]
     affected = 0
     for (what, _), minions in seen.changes.items():
-        affected |= minions if what not in ("failing", "no grains") else 0
+        affected |= minions if what not in ("failing", "no grains", "unknown", "file") else 0
     code = BROKEN if by_kind["broken"] else DIFFERENT if affected or files or modules else SAME
     return report(code) | {
         "minions": len(fleet.ids),
@@ -66,6 +69,7 @@ def _compare(old: Tree, new: Tree, fleet: Fleet, unmask: bool, *, whole: bool) -
         "mended": _problems(by_kind["mended"], fleet),
         "not_compared": _problems(by_kind["failing"], fleet),
         "groups": groups,
+        "unknown": unknown.listed(by_kind["unknown"], fleet),
         "state_files": files,
         "modules": modules,
         "without_grains": fleet.named(by_kind["no grains"].get(None, 0)),
@@ -74,7 +78,7 @@ def _compare(old: Tree, new: Tree, fleet: Fleet, unmask: bool, *, whole: bool) -
 
 def report(code: int) -> dict[str, Any]:
     """A report with nothing in it yet."""
-    lists = ("broken", "mended", "not_compared", "groups", "state_files", "modules")
+    lists = ("broken", "mended", "not_compared", "groups", "unknown", "state_files", "modules")
     result = {SAME: "same", DIFFERENT: "different", BROKEN: "broken"}[code]
     head = {"report": "diff", "result": result, "retcode": code, "minions": 0, "affected": 0}
     return head | {name: [] for name in (*lists, "without_grains")}
@@ -94,18 +98,22 @@ def _groups(seen: Seen, fleet: Fleet) -> list[dict[str, Any]]:
     """Changes that reach the same minions stand together, the widest first."""
     shared = defaultdict(list)
     for change, minions in seen.changes.items():
-        if change.what in ("added", "removed", "changed", "gained", "lost"):
+        if change.what in (*_KEYS, "gained", "lost", *_RENDERED):
             shared[minions].append(change)
     groups = []
     for minions in sorted(shared, key=lambda bits: (-bits.bit_count(), bits & -bits, bits)):
         changes = sorted(shared[minions], key=lambda change: (str(change.subject), change.what))
-        keys = [change for change in changes if change.what not in ("gained", "lost")]
+        keys = [change for change in changes if change.what in _KEYS]
         groups.append(
             {
                 "minions": fleet.named(minions),
                 "pillar": [_key(change, seen.samples.get(change, {}), fleet) for change in keys],
                 "states_gained": [name for what, name in changes if what == "gained"],
                 "states_lost": [name for what, name in changes if what == "lost"],
+                **{
+                    kind: [json.loads(own) for what, own in changes if what == kind]
+                    for kind in _RENDERED
+                },
             }
         )
     return groups

@@ -52,6 +52,11 @@ class Printout:
     def names(self, names: Sequence[str]) -> str:
         return wording.some(names, None if self.full else wording.NAMES_SHOWN)
 
+    def who(self, ids: Sequence[str], total: int) -> str:
+        if len(ids) == total > wording.NAMES_SHOWN:
+            return f"all {total:,} minions"
+        return self.names(ids)
+
     def value(self, value: Any) -> str:
         if isinstance(value, str) and value.startswith("<hidden"):
             return value

@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from saltern.review.report import wording
+from saltern.review.report import show_states, wording
 from saltern.review.report.printout import Printout, Section, Span, width
+from saltern.review.report.show_states import ROWS_SHOWN, SIGNS
 from saltern.review.report.wording import count, place
 
 GROUPS_SHOWN = 6
-ROWS_SHOWN = 8
-_SIGNS = {"added": ("+", "good"), "removed": ("-", "bad"), "changed": ("~", "warn")}
 
 Facts = Mapping[str, Any]
 
@@ -28,15 +27,19 @@ def write(out: Printout, report: Facts) -> None:
     if rest:
         minions = {minion for group in rest for minion in group["minions"]}
         keys = sorted({key["key"] for group in rest for key in group["pillar"]})
-        states = sorted({s for each in rest for s in each["states_gained"] + each["states_lost"]})
+        states = {s for each in rest for s in each["states_gained"] + each["states_lost"]}
+        states |= {state["id"] for group in rest for state in group["states"]}
+        files = sorted({file["path"] for group in rest for file in group["files"]})
         title = count(len(rest), "smaller group"), "strong"
         section = out.section(title, f", with {count(len(minions), 'minion')}")
-        for label, names in (("keys", keys), ("states", states)):
+        for label, names in (("keys", keys), ("states", sorted(states)), ("files", files)):
             if names:
                 section.add(f"{label}: {wording.some(names, 5)}")
     _files(out, "State files", report["state_files"], total)
     _files(out, "Modules, which every minion syncs", report["modules"], total)
     _problems(out, ("Not compared, as they fail either way", "warn"), report["not_compared"], total)
+    if report["result"] != "same":
+        show_states.unknown(out, report["unknown"], total)
 
 
 def add_problem(out: Printout, section: Section, problem: Facts, total: int) -> None:
@@ -46,7 +49,7 @@ def add_problem(out: Printout, section: Section, problem: Facts, total: int) -> 
     for line in others:
         section.add(f"    {line}")
     if problem["minions"]:
-        section.add((f"    {_who(out, problem['minions'], total)}", "faint"))
+        section.add((f"    {out.who(problem['minions'], total)}", "faint"))
 
 
 def _verdict(report: Facts) -> Span:
@@ -59,12 +62,6 @@ def _verdict(report: Facts) -> Span:
     if report["result"] == "different":
         return f"changes files, but no highstate of {total}", "warn"
     return f"no change for {total}", "good"
-
-
-def _who(out: Printout, ids: Sequence[str], total: int) -> str:
-    if len(ids) == total > wording.NAMES_SHOWN:
-        return f"all {total:,} minions"
-    return out.names(ids)
 
 
 def _problems(out: Printout, title: Span, problems: Sequence[Facts], total: int) -> None:
@@ -84,19 +81,20 @@ def _group(out: Printout, group: Facts, total: int) -> None:
         section = out.section((count(len(ids), "minion"), "strong"), ": ", (out.names(ids), "name"))
     for change, names in (("added", group["states_gained"]), ("removed", group["states_lost"])):
         if names:
-            sign, style = _SIGNS[change]
+            sign, style = SIGNS[change]
             listed = wording.some(names, len(out.first(names, ROWS_SHOWN)[0]))
             section.add((f"{sign} {'state' if len(names) == 1 else 'states'} {listed}", style))
     shown, rest = out.first(_folded(out, group["pillar"]), ROWS_SHOWN)
     labels = [key["key"] + _values(out, key) for key in shown]
     for key, label in zip(shown, labels, strict=True):
-        sign, style = _SIGNS[key["change"]]
+        sign, style = SIGNS[key["change"]]
         gap = " " * max(width(labels) - len(label), 0) + "  "
         where = place(key.get("file"), key.get("line"))
         section.add((f"{sign} {key['key']}", style), _values(out, key), gap, (where, "place"))
         for example in key.get("examples", ()):
             section.add((f"    {example['minion']}", "faint"), _values(out, example))
     section.and_more(rest, "key")
+    show_states.changes(out, section, group)
 
 
 def _folded(out: Printout, keys: Sequence[Facts]) -> Sequence[Facts]:
@@ -131,9 +129,9 @@ def _files(out: Printout, title: str, files: Sequence[Facts], total: int) -> Non
     shown, rest = out.first(sorted(files, key=lambda f: -len(f.get("minions", ()))), ROWS_SHOWN)
     column = width(file["file"] for file in shown)
     for file in shown:
-        sign, style = _SIGNS[file["change"]]
+        sign, style = SIGNS[file["change"]]
         users = ""
         if "minions" in file:
-            users = _who(out, file["minions"], total) or "in no known minion's highstate"
+            users = out.who(file["minions"], total) or "in no known minion's highstate"
         section.add((f"{sign} {file['file']:{column}}", style), "  ", users)
     section.and_more(rest, "file")

@@ -11,6 +11,7 @@ from typing import Any
 
 from saltern.common.options import option
 from saltern.compat import minions
+from saltern.compat.compiler import mine
 from saltern.errors import SalternError, suggestion
 from saltern.pillar import Request
 from saltern.pillar.sources import files
@@ -29,7 +30,7 @@ _EXPORTED = (
 )
 _EXPORTED_OURS = (
     *("gate", "gate_max_loss", "identity_parents", "master_minion"),
-    *("platforms", "references", "undeclared"),
+    *("platforms", "references", "render_deadline", "render_functions", "undeclared"),
 )
 _SECRET = re.compile(r"pass(w(or)?d|phrase)|secret|token|(private|api)_?key", re.IGNORECASE)
 _STAND_IN = {"kernel": "Linux", "platform": "linux", "os": "Debian", "os_family": "Debian"}
@@ -46,6 +47,8 @@ class Fleet:
     options: Mapping[str, Any] = field(default_factory=dict)
     # False if these are only examples, which prove nothing about what the fleet does not use.
     complete: bool = True
+    # What `mine.get` gives a minion, if this is the master.
+    mine: Callable[[str, Any, Any, str], Any] | None = None
 
     def grains(self, minion: str) -> tuple[Grains, bool]:
         """Grains that the caller may change, and whether they are real or a Debian stand-in's."""
@@ -79,7 +82,7 @@ class Fleet:
 
 def of_master(opts: Mapping[str, Any]) -> Fleet:
     """The accepted minions, with the grains that each last sent."""
-    return Fleet(minions.accepted(opts), minions.grains_reader(opts))
+    return Fleet(minions.accepted(opts), minions.grains_reader(opts), mine=mine.reader(opts))
 
 
 def of_names(names: Iterable[str]) -> Fleet:

@@ -63,6 +63,15 @@ def parse(source: str, folder: str = "") -> list[Item]:
     return [item for offset, block in blocks(text) for item in _compose(block, offset) or []]
 
 
+def of_yaml(text: str) -> list[Item]:
+    return _compose(text, 0) or []
+
+
+def is_whole(source: str) -> bool:
+    """Whether `parse` leaves no key out."""
+    return all(_compose(block, 0) is not None for _, block in blocks(without_jinja(source)))
+
+
 def blocks(text: str) -> Iterator[tuple[int, str]]:
     """Each top-level key with what is below it, and the number of lines before it."""
     offset = 0

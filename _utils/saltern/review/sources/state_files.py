@@ -1,8 +1,9 @@
 """The files of a state tree, and which of them each SLS uses.
 
-An SLS runs its Jinja on the minion, so here it is only read. Whatever any branch names counts.
+Here an SLS is only read, so whatever any branch of its Jinja names counts.
 """
 
+import filecmp
 import fnmatch
 import functools
 import os
@@ -22,28 +23,41 @@ _IMPORT = re.compile(
 _MAY_BE_TEMPLATE = 2**20
 
 
-def walk(root: str) -> Iterator[str]:
-    """The path of each file below the root. Hidden folders are left out, and no link leads back."""
+def walk(root: str, *, hidden: bool = False) -> Iterator[str]:
+    """The path of each file below the root, and in `hidden` folders too. No link leads back."""
     for folder, folders, names in os.walk(root, followlinks=True):
         real = os.path.realpath(folder)
         folders[:] = sorted(
             name
             for name in folders
-            if not name.startswith(".")
-            and name != "__pycache__"
+            if (hidden or not name.startswith("."))
+            and name not in ("__pycache__", ".git")
             and not f"{real}/".startswith(f"{os.path.realpath(os.path.join(folder, name))}/")
         )
         yield from (os.path.join(folder, name) for name in sorted(names))
+
+
+def index(roots: Sequence[str], *, hidden: bool = False) -> dict[str, str]:
+    """The path of each file by its name below the roots, of which the first wins."""
+    paths: dict[str, str] = {}
+    for root in reversed(roots):
+        start = len(os.path.join(root, ""))
+        paths |= {path[start:]: path for path in walk(root, hidden=hidden)}
+    return paths
+
+
+def is_same(old: str | None, new: str | None) -> bool:
+    """Whether two paths have the same bytes, or neither is a file."""
+    if not (old and new and os.path.isfile(old) and os.path.isfile(new)):
+        return os.path.isfile(old or "") == os.path.isfile(new or "")
+    return os.path.samefile(old, new) or filecmp.cmp(old, new, shallow=False)
 
 
 class StateFiles:
     """One environment's roots. A file's name is its path below them, as in `salt://`."""
 
     def __init__(self, roots: Sequence[str]) -> None:
-        self.paths: dict[str, str] = {}
-        for root in reversed(roots):
-            start = len(os.path.join(root, ""))
-            self.paths |= {path[start:]: path for path in walk(root)}
+        self.paths = index(roots)
         # `a.sls` comes last, and so wins over `a/init.sls` as it does in Salt.
         by_depth = sorted(self.paths, key=lambda name: (-name.count("/"), name))
         self.sls = {

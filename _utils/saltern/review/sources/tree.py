@@ -49,6 +49,11 @@ class Tree:
         backends = set(self.opts["fileserver_backend"]) - {"minion", "minionfs"}
         return backends == {"roots"} and any(self.roots("file_roots").values())
 
+    @property
+    def is_one_of_many(self) -> bool:
+        """Whether the master serves environments that are not in `roots`."""
+        return PLACEHOLDER in self.opts["file_roots"] or not self.knows_every_state
+
     def roots(self, kind: str) -> dict[str, list[str]]:
         """The `file_roots` or `pillar_roots` that a minion in this environment may use."""
         roots = dict(self.opts.get(kind) or {})

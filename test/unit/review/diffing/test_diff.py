@@ -70,6 +70,7 @@ def test_changes_are_grouped_by_the_minions_that_share_them(master):
         "2 minions: web1, web2",
         "  - state legacy",
         "  ~ threads  trees/new/web.sls:1",
+        "  ~ file a  1 line added, 1 removed",
         "",
         "1 minion: db1",
         "  ~ app:port  trees/base/hosts/db1.sls:1",

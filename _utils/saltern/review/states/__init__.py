@@ -1,0 +1,4 @@
+"""A minion's states and managed files, rendered on the master from its grains and its pillar.
+
+`highstate.Renderer` is the way in.
+"""
