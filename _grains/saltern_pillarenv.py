@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
+
 
 def pillarenv() -> dict[str, str]:
     """The pillar environment in the minion's config. A minion that follows base has no such grain.
@@ -16,3 +18,15 @@ def pillarenv() -> dict[str, str]:
         __opts__.get("pillarenv_from_saltenv") and __opts__.get("saltenv")
     )
     return {"pillarenv": str(env)} if env and env != "base" else {}
+
+
+def cached_by_branch() -> dict[str, str]:
+    """No grain: this has a master cache each branch's pillar apart. Its runners load grains first.
+
+    .. code-block:: yaml
+
+        pillar_cache: true
+    """
+    if __opts__.get("pillar_cache") and __opts__.get("__role") != "minion":
+        importlib.import_module("saltern.compat.pillar_cache").keep_branches_apart()
+    return {}

@@ -9,6 +9,7 @@ import salt.pillar
 
 from saltern.compat.probes import mentions, probe
 from saltern.compat.versions import MODERN
+from saltern.compat.wrapping import wrap
 
 
 @probe("pillar cache", "with pillar_cache on, a refresh fails to clear the old pillar")
@@ -16,7 +17,22 @@ def cache_is_known() -> bool:
     theirs = salt.pillar.PillarCache
     if MODERN:
         return mentions(theirs.clear_pillar, "pillar") and mentions(theirs.pillar_key.fget, ":")
-    return mentions(theirs._minion_cache_path, "cachedir", "pillar_cache")
+    return mentions(theirs._minion_cache_path, "cachedir", "pillar_cache") and mentions(
+        theirs.fetch_pillar, "pillarenv", "saltenv"
+    )
+
+
+def keep_branches_apart() -> None:
+    """Before 3008, a pillar that `saltenv` alone has chosen is cached as if it were base's."""
+
+    def init(stock: Any, self: Any, *args: Any, **kwargs: Any) -> None:
+        stock(self, *args, **kwargs)
+        if self.pillarenv is None and self.opts.get("pillarenv_from_saltenv"):
+            self.pillarenv = self.saltenv
+
+    if not MODERN:
+        cache_is_known.require()
+        wrap(salt.pillar.PillarCache, "__init__", init)
 
 
 def clear(opts: Mapping[str, Any], envs: Collection[str]) -> None:
