@@ -5,7 +5,7 @@ from saltern.common.options import unwrap
 
 
 def start() -> None:
-    """Record which code this master runs, and serve the webhook if one is configured.
+    """Say which code this master runs, record highstates, and serve any webhook.
 
     .. code-block:: yaml
 

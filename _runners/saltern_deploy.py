@@ -1,9 +1,13 @@
 """Serve every branch of the remote as an environment."""
 
+from collections.abc import Callable
 from typing import Any
 
 from saltern import master
 from saltern.common.options import unwrap
+from saltern.deploy.past import history as past
+from saltern.deploy.site import Site
+from saltern.errors import SalternError
 
 __virtualname__ = "saltern"
 
@@ -30,10 +34,68 @@ def refresh(force: bool = False, test: bool = False) -> dict[str, Any]:
 
         salt-run saltern.refresh
     """
-    report = master.refresh(unwrap(__opts__), force=force, test=test)
-    __context__["retcode"] = int(not report["result"])
-    # salt-run takes its exit code from this key.
-    return report if report["result"] else {**report, "retcode": 1}
+    return _answer(lambda opts: master.refresh(opts, force=force, test=test))
+
+
+def history(env: str | None = None, last: int = 30) -> dict[str, Any]:
+    """List what was served, refused and rolled back, when, and why. The newest comes first.
+
+    env
+        Only this environment.
+
+    last
+        How many steps to list.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run saltern.history
+        salt-run saltern.history base last=100
+    """
+
+    def listing(opts: Any) -> dict[str, Any]:
+        steps = past.listing(Site.of(opts), None if env is None else str(env), last)
+        return {"result": True, "history": steps, "outputter": "saltern_fleet"}
+
+    return _answer(listing)
+
+
+def rollback(commit: str | None = None, reason: str = "", test: bool = False) -> dict[str, Any]:
+    """Serve the previous good commit as base at once, and hold it until ``saltern.resume``.
+
+    It needs no remote. It runs no states: ``saltern.rollout`` takes the minions back.
+
+    commit
+        An earlier commit of base to serve instead.
+
+    reason
+        A note for ``saltern.history`` and ``saltern.status``.
+
+    test
+        Only say which commit that would be.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run saltern.rollback reason='nginx does not start'
+        salt-run saltern.rollback 5d58d37c01ab
+    """
+    wish = None if commit is None else str(commit)
+    return _answer(lambda opts: master.roll_back(opts, wish, str(reason or ""), test=bool(test)))
+
+
+def resume() -> dict[str, Any]:
+    """End the hold of a rollback, and refresh. Push the fix first.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run saltern.resume
+    """
+    return _answer(master.resume)
 
 
 def status() -> dict[str, Any]:
@@ -46,3 +108,13 @@ def status() -> dict[str, Any]:
         salt-run saltern.status
     """
     return master.status(unwrap(__opts__))
+
+
+def _answer(work: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    try:
+        report = work(unwrap(__opts__))
+    except (SalternError, OSError) as error:
+        report = {"result": False, "error": str(error)}
+    __context__["retcode"] = int(not report["result"])
+    # salt-run takes its exit code from this key.
+    return report if report["result"] else {**report, "retcode": 1}

@@ -24,6 +24,7 @@ from saltern.deploy import refresh as deploy
 from saltern.deploy import status as health
 from saltern.deploy.checks import exposure
 from saltern.deploy.ledger import Ledger
+from saltern.deploy.past import hold, rollback
 from saltern.deploy.site import BASE, Site
 
 # How often a running master looks for damage to its store.
@@ -32,14 +33,36 @@ WATCH_SECONDS = 10
 
 def refresh(opts: Mapping[str, Any], *, force: bool = False, test: bool = False) -> dict[str, Any]:
     """Make the environments follow the remote. Return what happened, leaving out what did not."""
-    hooks = deploy.Hooks(
+    return _outcome(deploy.refresh(opts, _hooks(opts), force=force, test=test))
+
+
+def roll_back(
+    opts: Mapping[str, Any], commit: str | None, reason: str, *, test: bool = False
+) -> dict[str, Any]:
+    """Serve an earlier commit as base, and hold it there."""
+    report = rollback.roll_back(opts, _hooks(opts), commit, reason, test=test)
+    others = f"on each other master, run: salt-run saltern.rollback {report.held}"
+    return {**_outcome(report), "other_masters": others}
+
+
+def resume(opts: Mapping[str, Any]) -> dict[str, Any]:
+    """Let base follow the remote again."""
+    was_held = rollback.release(Site.of(opts))
+    others = "on each other master, run: salt-run saltern.resume"
+    return {**refresh(opts), "resumed": was_held, "other_masters": others}
+
+
+def _hooks(opts: Mapping[str, Any]) -> deploy.Hooks:
+    return deploy.Hooks(
         gate=functools.partial(_gate, opts) if option(opts, "gate", True) else None,
         minions_digest=functools.cache(lambda: _minions_digest(opts)),
         states_feed_pillar=functools.cache(lambda: bool(_exposed(opts))),
         after_switch=lambda: _write_nodegroups(opts),
         commits_in_runs=lambda: _commits_in_runs(opts),
     )
-    report = deploy.refresh(opts, hooks, force=force, test=test)
+
+
+def _outcome(report: deploy.Report) -> dict[str, Any]:
     facts = {key: value for key, value in dataclasses.asdict(report).items() if value}
     # A broken side branch is its author's problem; it does not fail everyone's refresh.
     return {"result": not report.error and BASE not in report.refused, "changes": {}, **facts}
@@ -80,6 +103,7 @@ def status(opts: Mapping[str, Any]) -> dict[str, Any]:
         "healthy": not problems,
         "problems": problems,
         "environments": health.environments(site, ledger),
+        "held": held.commit if (held := hold.read(site)) else None,
         "skipped": ledger.skipped,
         "identities": identities,
         "last_fetch": ledger.fetched and f"{health.age(ledger.fetched)} ago",
@@ -87,11 +111,15 @@ def status(opts: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def attend(opts: Mapping[str, Any]) -> None:
-    """For as long as the master runs: say which code it runs; refresh on a webhook or on damage."""
+    """While the master runs: say which code, record highstates, refresh on a webhook or damage."""
     site, pushed = Site.of(opts), threading.Event()
     log = logging.getLogger(__name__).error
     with contextlib.ExitStack() as marks:
         marks.enter_context(code.marked_running(site, opts))
+        with _telling(log, "highstates cannot be recorded"):
+            from saltern.fleet import recorder
+
+            recorder.start(opts)
         with _telling(log, "identities cannot be revoked"):
             from saltern.identities.master.keys import Keys
 

@@ -29,6 +29,17 @@ def accepted(opts: Mapping[str, Any]) -> list[str]:
     return sorted(salt.utils.minions.CkMinions(opts).check_minions("*")["minions"])
 
 
+def matching(opts: Mapping[str, Any], target: str) -> list[str]:
+    """The accepted minions of a compound target, by the grains and pillar that the master has."""
+    found = salt.utils.minions.CkMinions(opts).check_minions(target, "compound", greedy=False)
+    return sorted({*found["minions"]} & {*accepted(opts)})
+
+
+def master_cache(opts: Mapping[str, Any]) -> Any:
+    """The back end that the option `cache` names, without the memory that may be in front of it."""
+    return salt.cache.Cache(opts)
+
+
 def grains_reader(opts: Mapping[str, Any]) -> Callable[[str], dict[str, Any] | None]:
     """A function from an id to the grains that it last sent, if the master has them."""
     if not opts.get("minion_data_cache"):

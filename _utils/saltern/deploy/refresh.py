@@ -19,6 +19,7 @@ from saltern.deploy import branches, bus, checkouts, code, upstream
 from saltern.deploy.checks import pillar_inputs
 from saltern.deploy.formulas import submodules
 from saltern.deploy.ledger import Ledger
+from saltern.deploy.past import history, hold
 from saltern.deploy.repair import seals, spare
 from saltern.deploy.site import BASE, Site
 from saltern.errors import SalternError
@@ -31,6 +32,9 @@ RECONNECT_SECONDS = 15
 BASE_WAIT_SECONDS = 10
 # The CPU time that one refresh spends on looking for damage in side branches that have none.
 SEARCH_SECONDS = 1
+# How long a rollback waits for a refresh that is waiting for the remote.
+HOLD_WAIT_SECONDS = 0.25
+LOCK = "refresh.lock"
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ class Report:
     repaired: list[str] = field(default_factory=list)
     error: str | None = None
     restart: bool = False
+    # The commit at which a rollback holds base.
+    held: str | None = None
 
 
 def refresh(opts: Mapping[str, Any], hooks: Hooks, *, force: bool, test: bool) -> Report:
@@ -63,10 +69,18 @@ def refresh(opts: Mapping[str, Any], hooks: Hooks, *, force: bool, test: bool) -
     store = Site.of(opts).store
     try:
         store.mkdir(parents=True, exist_ok=True)
-        with disk.locked(store / "refresh.lock"), futures.ThreadPoolExecutor(1) as second_thread:
+        with disk.locked(store / LOCK), futures.ThreadPoolExecutor(1) as second_thread:
             return _Refresh(opts, hooks, second_thread, force).run(test)
     except OSError as error:
         return Report(error=str(error))
+
+
+def without_remote(opts: Mapping[str, Any], hooks: Hooks) -> Report:
+    """Serve the held commit, and do nothing else. The caller holds the lock."""
+    with futures.ThreadPoolExecutor(1) as second_thread:
+        own = _Refresh(opts, hooks, second_thread, force=False)
+        own.attempt(own.obey_hold, lambda: own.ledger.save(own.site))
+        return own.report
 
 
 class _Refresh:
@@ -81,6 +95,7 @@ class _Refresh:
         self.remote: upstream.Upstream | None = None
         self.second_thread, self.base_due = second_thread, 0.0
         self.code_is_rebuilt = self.asked_for_restart = self.git_has_failed = False
+        self.obeyed: hold.Hold | None = None
 
     def run(self, test: bool) -> Report:
         if test:
@@ -90,6 +105,7 @@ class _Refresh:
         with contextlib.suppress(Exception):
             self.mend(BASE)
             self.select_code()
+        self.attempt(self.obey_hold)
         self.attempt(lambda: upstream.mend_mirror(self.site), lambda: self.follow_base(self.force))
         self.attempt(lambda: self.mend(BASE), self.follow_the_rest, self.mend_the_rest)
         self.attempt(self.select_code, self.hooks.after_switch, self.announce, self.tidy)
@@ -126,6 +142,8 @@ class _Refresh:
         remote.fetch_all()
         commits = remote.fetched()
         wanted = {env: commits.get(ref) for env, ref in self.plan(remote).items()}
+        if held := hold.read(self.site):
+            wanted[BASE] = self.report.held = held.commit
         for env in sorted(wanted.keys() | self.deployed.keys()):
             old, new = self.deployed.get(env), wanted.get(env)
             if (refusal := self.ledger.refused.get(env)) and refusal["commit"] == new:
@@ -147,12 +165,39 @@ class _Refresh:
 
     def follow_base(self, force: bool) -> None:
         try:
-            self.remote = upstream.Upstream(self.opts, self.ledger.branches.get(BASE))
-            commit = self.remote.fetch_base()
+            self.remote = self.reach(upstream.Upstream, self.opts, self.ledger.branches.get(BASE))
+            commit = self.reach(self.remote.fetch_base)
             self.ledger.branches[BASE], self.ledger.fetched = self.remote.base, time.time()
-            self.follow(BASE, commit, force)
+            if not self.obey_hold():
+                self.follow(BASE, commit, force)
         finally:
             self.base_due = time.monotonic() + BASE_WAIT_SECONDS
+
+    def reach(self, ask: Callable[..., Any], *arguments: Any) -> Any:
+        """Ask the remote, and obey a rollback for as long as that takes."""
+        with futures.ThreadPoolExecutor(1) as thread:
+            job = thread.submit(ask, *arguments)
+            while not futures.wait([job], HOLD_WAIT_SECONDS).done:
+                if hold.read(self.site) != self.obeyed:
+                    self.attempt(self.obey_hold)
+            return job.result()
+
+    def obey_hold(self) -> bool:
+        """Serve the commit that a rollback has chosen, past the gate. Return whether one has."""
+        held = self.obeyed = hold.read(self.site)
+        self.report.held = held.commit if held else None
+        if held and self.deployed.get(BASE) != held.commit:
+            try:
+                reason = self.objection(BASE, held.commit, force=True)
+            except (SalternError, OSError) as error:
+                reason = str(error)
+            if reason:
+                raise SalternError(f"cannot roll base back to {held.commit[:12]}: {reason}")
+            self.switch(BASE, held.commit, history.ROLLED_BACK, held.reason)
+            self.attempt(self.select_code, self.hooks.after_switch, self.announce)
+        if held:
+            self.ledger.refused.pop(BASE, None)
+        return bool(held)
 
     def follow_the_rest(self) -> None:
         if not (remote := self.remote):
@@ -213,7 +258,7 @@ class _Refresh:
             if not was_there and commit not in self.deployed.values():
                 self.checkouts.reject(commit)
         else:
-            self.switch(env, commit)
+            self.switch(env, commit, reason="forced past the gate" if force else "")
             self.ledger.refused.pop(env, None)
         return None
 
@@ -232,9 +277,12 @@ class _Refresh:
     def refuse(self, env: str, commit: str, reason: str, **more: str) -> None:
         if env not in self.ledger.refused:
             self.events.append(("refused", {"env": env, "commit": commit, "reason": reason}))
+            history.note(self.site, env, history.REFUSED, commit, self.deployed.get(env), reason)
         self.ledger.refused[env] = {"commit": commit, "reason": reason, "at": time.time(), **more}
 
-    def switch(self, env: str, commit: str | None) -> None:
+    def switch(
+        self, env: str, commit: str | None, action: str = history.SERVED, reason: str = ""
+    ) -> None:
         old = self.deployed.get(env)
         self.mark_stale([env] if commit and self.touches_pillar(old, commit) else [])
         if commit:
@@ -243,6 +291,7 @@ class _Refresh:
         else:
             checkouts.withdraw(self.site, env)
             del self.deployed[env]
+        history.note(self.site, env, action if commit else history.REMOVED, commit, old, reason)
         bus.clear_file_lists(self.opts)
         first = self.report.changes.get(env, {"old": old})["old"]
         self.report.changes[env] = {"old": first, "new": commit}
@@ -333,6 +382,8 @@ class _Refresh:
         ledger.error = self.report.error
         ledger.save(site)
         upstream.seal_mirror(site, has_failed=self.git_has_failed)
+        if self.report.changes:
+            history.trim(site)
 
     def changed(self, old: str | None, new: str) -> set[str]:
         before, after = self.checkouts.files(old), self.checkouts.files(new)

@@ -11,6 +11,7 @@ from saltern.common import git
 from saltern.common.options import option
 from saltern.deploy import code
 from saltern.deploy.ledger import Ledger
+from saltern.deploy.past import hold
 from saltern.deploy.repair import seals
 from saltern.deploy.site import BASE, Site
 
@@ -43,6 +44,12 @@ def problems(opts: Mapping[str, Any], site: Site, ledger: Ledger) -> Iterator[st
         yield f"the last refresh failed: {ledger.error}"
     elif ledger.fetched and time.time() - ledger.fetched > OVERDUE_SECONDS:
         yield f"the last refresh was {age(ledger.fetched)} ago: check the master's schedule"
+    if held := hold.read(site):
+        why = f" ({held.reason})" if held.reason else ""
+        yield (
+            f"base is held at {held.commit[:12]} by a rollback {age(held.since)} ago{why}: "
+            "push a fix, then run saltern.resume"
+        )
     if refusal := ledger.refused.get(BASE):
         yield f"base is behind: refused {refusal['commit'][:12]}: {refusal['reason']}"
     for source in code.not_loading(opts):

@@ -2,15 +2,20 @@
 
 import json
 
+import salt.payload
+
 from saltern.common.disk import locked
 from saltern.deploy import code
 from saltern.deploy.ledger import Ledger
+from saltern.deploy.past import history, hold
 from saltern.deploy.site import Site
+from saltern.fleet.records import Records
 from saltern.identities.master.keys import Keys
 from saltern.identities.parent.roster import Roster
 from saltern.identities.provider import Member
 from saltern.review.sources import fleet
 from support import write_tree
+from support.pillar import master_options
 
 
 def store(root, name, record):
@@ -35,6 +40,25 @@ def test_the_deployments_records(tmp_path):
     assert ledger.items() <= vars(Ledger.load(Site(tmp_path))).items()
     with locked(tmp_path / ".store/running.lock"):
         assert code.running(Site(tmp_path)) == code.Running("9a81b93c", 1798218039.5)
+
+
+def test_the_history_and_a_hold(tmp_path):
+    step = {"time": 1.5, "env": "base", "action": "served", "commit": "b", "old": "a", "reason": ""}
+    held = {"commit": "a", "since": 2.5, "reason": "why"}
+    store(tmp_path, ".store/history.jsonl", step)
+    store(tmp_path, ".hold.json", held)
+    assert history.steps(Site(tmp_path)) == [history.Step(**step)]
+    assert hold.read(Site(tmp_path)) == hold.Hold(**held)
+
+
+def test_a_minions_last_highstate(tmp_path):
+    state = ["failed", "ntp", "conf", "file.managed", ""]
+    run = {"time": 1.5, "jid": "1", "commit": "a", "is_test": False, "outcome": "failed"}
+    run |= {"counts": {"failed": 1}, "states": [state]}
+    record = {"format": 1, "run": run, "env": "base", "applied": None, "days": "o.f", "master": "m"}
+    write_tree(tmp_path, {"cache/saltern_fleet/minions/web1.p": salt.payload.dumps(record)})
+    found = Records(master_options(tmp_path, minion_data_cache=False)).get("web1")
+    assert (found.days, found.run.outcome, list(found.run.states[0])) == ("o.f", "failed", state)
 
 
 def test_the_owners_of_identities(tmp_path):

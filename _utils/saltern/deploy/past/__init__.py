@@ -1,0 +1,1 @@
+"""What was served before, and going back to it."""
