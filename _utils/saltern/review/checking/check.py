@@ -203,7 +203,7 @@ def _read(
     yield from targets.in_config(opts)
     tops = [top for top, why in seen.tops.items() if why == "top"]
     tops += [f.paths[top] for f in states.values() for top in state_checks.top_files(f, opts)]
-    yield from targets.unknown_nodegroups(tops, opts, fleet.ids)
+    yield from targets.for_nobody(tops, opts, fleet.ids)
     ordinary_tops = set()
     for env, roots in tree.roots("pillar_roots").items():
         files = StateFiles(roots)

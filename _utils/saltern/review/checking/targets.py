@@ -31,6 +31,12 @@ _NODEGROUP = re.compile(r"(?<!\S)N@(\S+)")
 _ON_ID = re.compile(r"\b(minion_id|id)\b")
 _EXPRESSION = re.compile(r"\{\{.*?\}\}")
 _BRANCH = re.compile(r"\{%[-+]?\s*(?:if|elif|for|set)\s.*?%\}")
+_SLIPS = {
+    r"[a-z]@.+": "is compared with the minion's id. The letter before the @ must be a capital",
+    r"[\w.-]+:[^@]+": "is compared with the minion's id. For a grain, put G@ before it",
+    r"[^@\[]+,[^@]*": "is compared with the minion's id. For a list of ids, put L@ before it",
+    r"[GIJP]@[^:]+": "never matches, because it has no colon between the key and the value",
+}
 # Past this many terms, only none, each and all of them are tried.
 _MOST_TERMS = 6
 
@@ -60,7 +66,31 @@ def in_top(file: str, opts: Mapping[str, Any]) -> Iterator[Finding]:
                 yield findings.at("identity-match", file, target.line, message)
 
 
-def unknown_nodegroups(
+def for_nobody(
+    tops: Collection[str], opts: Mapping[str, Any], minions: Sequence[str]
+) -> Iterator[Finding]:
+    """Targets with a slip that Salt reads as no match."""
+    yield from _unknown_nodegroups(tops, opts, minions)
+    for file in tops:
+        for target, expression in of_top(outline.parse(outline.read(file))):
+            if message := _slip(target, expression, minions):
+                yield findings.at("quirk", file, target.line, message)
+
+
+def _slip(target: Item, expression: str, minions: Sequence[str]) -> str | None:
+    for kind in (n.below[0].text for n in target.below if n.text == "match" and n.below):
+        if kind not in (*_PREFIXES, "compound"):
+            # Salt has more matchers, and a site may have its own.
+            hint = "" if kind.endswith("_exact") else suggestion(kind, [*_PREFIXES, "compound"])
+            return hint and f"there is no matcher {kind!r}.{hint}"
+    for word in expression.split():
+        for shape, cause in _SLIPS.items():
+            if re.fullmatch(shape, word) and UNKNOWN not in word and word not in minions:
+                return f"{word!r} {cause}"
+    return None
+
+
+def _unknown_nodegroups(
     tops: Iterable[str], opts: Mapping[str, Any], minions: Sequence[str]
 ) -> Iterator[Finding]:
     """Salt reads one as no match, whether a top file names it or another nodegroup does."""

@@ -304,6 +304,23 @@ def test_nodegroups_that_do_not_exist(tmp_path):
     }
 
 
+@pytest.mark.one_salt
+def test_targets_that_match_nobody_by_a_slip(tmp_path):
+    files = {
+        "pillar/top.sls": "base:\n  os:Debian: []\n  os:a: [match: grain]\n  a,b: [match: list]",
+        "tower/tower.sls": "base:\n  - g@os:a: []\n  - G@os=a: []\n  - web[1,2] or G;@a;b: []",
+        "states/top.sls": "base:\n  web1,web2: []\n  os:a: [match: grains]\n  a:b: [match: data]",
+    }
+    slips = found(Master(tmp_path, files, ext_pillar=TOWER).check(), "quirk")
+    assert {at: each["message"][-20:] for at, each in zip(places(slips), slips, strict=True)} == {
+        "pillar/top.sls:2": "in, put G@ before it",
+        "states/top.sls:2": "ds, put L@ before it",
+        "states/top.sls:3": "id you mean 'grain'?",
+        "tower/tower.sls:2": " @ must be a capital",
+        "tower/tower.sls:3": "he key and the value",
+    }
+
+
 def test_a_slip_in_pillar_salt_is_placed_in_any_dialect(tmp_path):
     files = {
         "states/salt/defaults.yaml": (REPO / "states/salt/defaults.yaml").read_text(),
