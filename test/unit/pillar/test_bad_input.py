@@ -42,6 +42,8 @@ SECRET = "hunter2"
         ("x: {{ 1 / 0 }} hunter2", "ZeroDivisionError"),
         ("x: {{ ['a'].index('hunter2') }}", "ValueError"),
         ("x: {{ 'a: [hunter2' | load_yaml }}", "invalid YAML"),
+        ("x: {{ 'hunter2' | load_json }}", "Unable to load json from (not shown"),
+        ("x: {{ 'hunter2' | strftime }}", "Unable to parse (not shown"),
         ("{% import 'gone' as gone %}", "no template 'gone'"),
         ("users: {__: merge_lsat, bob: hunter2}", "for users; the valid names are merge-last, "),
         ("users: [{__: [hunter2]}]", "unknown merge strategy"),

@@ -44,6 +44,12 @@ def test_in_a_stack_config(stack, entry):
         stack({"stack.cfg": f"absent.yml\n{entry}", **FILES})
 
 
+@pytest.mark.parametrize("key", ["port:8080", "port = 8080", "port:\xa08080"])
+def test_keys_that_yaml_reads_as_one_text(either, key):
+    with pytest.raises(PillarError, match=r"a\.sls:2: the whole file is read as one text"):
+        either({"a.sls": f"# Ours\n{key}\n{key}"})
+
+
 @pytest.mark.parametrize(
     "config", [{"tower": {"top": "/a"}}, {"tower": []}, {"stack": []}, {"gitstack": []}]
 )

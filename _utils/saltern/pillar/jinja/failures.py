@@ -3,6 +3,7 @@
 import re
 import traceback
 from collections.abc import Mapping
+from types import CodeType
 
 import jinja2
 from salt.exceptions import TemplateError
@@ -34,17 +35,20 @@ def explain(error: Exception, path: str, templates: Mapping[str, str] | None = N
         return error
     names = {**(templates or {}), path: path}
     file, line = path, None
+    raiser = None
     for frame, number in traceback.walk_tb(error.__traceback__):
-        if frame.f_code.co_filename in names:
-            file, line = names[frame.f_code.co_filename], number
+        raiser = frame.f_code
+        if raiser.co_filename in names:
+            file, line, raiser = names[raiser.co_filename], number, None
     if isinstance(error, PillarError):
         return error.at(file, line)
     if isinstance(error, (SyntaxError, jinja2.TemplateSyntaxError)) and line is None:
         line = error.lineno
-    return PillarError(_cause(error, file), file, line)
+    return PillarError(_cause(error, file, raiser), file, line)
 
 
-def _cause(error: Exception, file: str) -> str:
+def _cause(error: Exception, file: str, raiser: CodeType | None) -> str:
+    """`raiser` is the function that raised the error, unless a template itself did."""
     kind = type(error).__name__
     if isinstance(error, jinja2.TemplateSyntaxError):
         return f"invalid Jinja: {_FOREIGN_WORD.sub('', error.message or '')}"
@@ -61,7 +65,19 @@ def _cause(error: Exception, file: str) -> str:
         text = _names_only(re.sub(r"^(.)Pillar key missing: ", r"no key \1", text), file)
     elif type(error) is not TemplateError:
         text = _FROM_A_QUOTE.sub("", text).rstrip(":")
+        if raiser and not isinstance(error, OSError):
+            text = _own_words(text, raiser)
     return f"{kind}: {text}" if text else kind
+
+
+def _own_words(text: str, raiser: CodeType) -> str:
+    """The message up to the first word that the function's code does not spell."""
+    spelled = " ".join(each for each in raiser.co_consts if isinstance(each, str))
+    own = set(re.findall(r"\w+", spelled))
+    for word in re.finditer(r"\S+", text):
+        if not own.issuperset(re.findall(r"\w+", word[0])):
+            return f"{text[: word.start()]}(not shown, from {raiser.co_name})"
+    return text
 
 
 def _names_only(text: str, file: str) -> str:

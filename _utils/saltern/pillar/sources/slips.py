@@ -1,11 +1,14 @@
-"""A name that finds no file is skipped. Where it all but names a file, that is a slip."""
+"""A name that finds no file is skipped, and so is a file without a mapping, unless by a slip."""
 
 import os
 import re
 
+from saltern.pillar.errors import PillarError
 from saltern.pillar.sources import files
 
 _EXTENSIONS = ("", ".sls", ".yml", ".yaml", "/init.sls")
+_KEY = r"[\w.-]+ *(:(?!//)|=)"
+_COLON = "A key needs a colon, and a plain space after it"
 
 
 def near_miss(name: str, folder: str, source: str) -> str | None:
@@ -14,7 +17,7 @@ def near_miss(name: str, folder: str, source: str) -> str | None:
     if files.has_wildcard(name) or "{" in name:
         return None
     if re.match(r"[\w-]+:(?!//)|[A-Z]@", name) and _is_spelled(name, source):
-        return "this is read as a file name. A key needs a colon, and a plain space after it"
+        return f"this is read as a file name. {_COLON}"
     bare = re.sub(r"\s+#.*|^- +|,$", "", name).strip("'\" \xa0").replace("\\", "/")
     stem = re.sub(r"\.(sls|ya?ml)$", "", bare)
     stems = [stem, stem.lower(), stem.removeprefix("salt://")]
@@ -24,6 +27,14 @@ def near_miss(name: str, folder: str, source: str) -> str | None:
         if files.is_file(os.path.join(folder, other)) and _is_spelled(name, source):
             return f"there is no file {name!r}. Did you mean {other!r}?"
     return None
+
+
+def refuse_keys_as_text(data: object, source: str, path: str) -> None:
+    """YAML reads a file of only `port:8080` or `port = 8080` as one text."""
+    if isinstance(data, str) and re.match(_KEY, data):
+        found = re.search(f"(?m)^ *{_KEY}", source)
+        line = source.count("\n", 0, found.start()) + 1 if found else 1
+        raise PillarError(f"the whole file is read as one text. {_COLON}", path, line)
 
 
 def _is_spelled(name: str, source: str) -> bool:

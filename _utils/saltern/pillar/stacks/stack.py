@@ -190,6 +190,7 @@ class _Stack:
         except PillarError as error:
             raise error.at(path, 1) from None
         if not isinstance(layer, dict):
+            slips.refuse_keys_as_text(layer, source, path)
             if layer is not None:
                 log.warning("%s is skipped: it does not hold a mapping", path)
                 if self.trace:

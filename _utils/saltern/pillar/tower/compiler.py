@@ -193,6 +193,9 @@ class _Compiler:
     def _load_file(self, sls: TowerFile) -> None:
         data = self.renderer.render(sls)
         if not isinstance(data, dict):
+            # A `#!text` file has no YAML, and is text on purpose.
+            if sls.yaml is not None:
+                slips.refuse_keys_as_text(data, sls.source, sls.file)
             if data is not None:
                 log.warning("%s is skipped: it does not hold a mapping", sls.file)
                 self._quirk("not-a-mapping", "the file is skipped", sls)
