@@ -124,8 +124,9 @@ class Memory(threading.Thread):
         return pss / MEGABYTE, rss / MEGABYTE
 
     def run(self):
-        while not self.stopped.wait(1):
-            self.peak = tuple(map(max, self.peak, self.now()))
+        with contextlib.suppress(psutil.NoSuchProcess):
+            while not self.stopped.wait(1):
+                self.peak = tuple(map(max, self.peak, self.now()))
 
 
 def timed_cli(estate, what, *arguments):

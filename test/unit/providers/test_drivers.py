@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import ssl
 import struct
@@ -73,14 +74,17 @@ def listener():
         server.shutdown(socket.SHUT_RDWR)
 
 
-def run(tmp_path, kind, server, *call, drivers=True):
+def with_library():
+    return os.environ | {"PYTHONPATH": str(REPO / "_utils")}
+
+
+def run(tmp_path, kind, server, *call):
     (tmp_path / "identities").mkdir(exist_ok=True)
     login = {"host": "127.0.0.1", "user": "salt", "password": PASSWORD, **server}
     request = [{"proxytype": kind, "connect_timeout": 5, "servers": {"db1": login}}, *call]
     return subprocess.run(
-        [sys.executable, "-c", PROGRAM, json.dumps(request), tmp_path]
-        + [PEERS / "databases"] * drivers,
-        env=os.environ | {"PYTHONPATH": str(REPO / "_utils")},
+        [sys.executable, "-c", PROGRAM, json.dumps(request), tmp_path, PEERS / "databases"],
+        env=with_library(),
         capture_output=True,
         text=True,
     )
@@ -124,8 +128,34 @@ def test_salts_oracle_module_connects_over_verified_tls(tmp_path, listener):
     assert sum(b"(SERVICE_NAME=ORCL)" in said for said in listener["said"]) == 2, listener
 
 
+# Make each provider, and ask for a function of its extension, where none of that is installed.
+WITHOUT_EXTRAS = """
+import json, sys
+import salt.config
+from saltern.compat.hub.stock import StockRuntime
+from saltern.errors import SalternError
+from saltern.identities import identity
+from saltern.identities.job import policy
+from saltern.providers import aws, devices, gcp, mssql, mysql, oracle, vcf, vmc
+
+opts = {**salt.config.DEFAULT_MINION_OPTS, "id": "a", "cachedir": sys.argv[1]}
+opts["extension_modules"] = sys.argv[1]
+kinds = [aws.AWS, gcp.GCP, mssql.SQLServer, mysql.MySQL, oracle.Oracle]
+for kind in [*kinds, vcf.NSX, vcf.Operations, vmc.VMC, devices.Devices]:
+    try:
+        stock = kind({kind.KEY: {"a": {"proxytype": "napalm"}}}, opts).stock_modules("a")
+        runtime = StockRuntime(identity.shared_options(opts), policy, stock)
+        print(json.dumps(runtime.loaders.functions.missing_fun_string("theirs.get")))
+    except SalternError as error:
+        print(json.dumps(str(error)))
+"""
+
+
 @pytest.mark.one_salt
-@pytest.mark.parametrize(("kind", "package"), [("mssql", "pymssql"), ("oracle", "oracledb")])
-def test_a_missing_driver_gives_the_install_command(tmp_path, kind, package):
-    done = run(tmp_path, kind, {}, None, drivers=False)
-    assert f"{sys.executable} -m pip install {package}" in done.stderr
+def test_whatever_is_missing_gives_the_install_command(tmp_path):
+    command = [sys.executable, "-c", WITHOUT_EXTRAS, tmp_path]
+    done = subprocess.run(command, env=with_library(), capture_output=True, text=True)
+    assert re.findall(rf"`{re.escape(sys.executable)} -m pip install (.*?)`", done.stdout) == [
+        *("saltext-boto3", "google-auth", "pymssql", "'pymysql>=1.2' saltext-mysql", "oracledb"),
+        *("saltext-vcf", "saltext-vcf", "saltext.vmware", "saltext-napalm"),
+    ], done.stderr
