@@ -18,6 +18,12 @@ TREE = LIBRARY / "tree" if PACKED else LIBRARY.parents[1]
 
 # With the loader folders, this is what a site has. pyproject.toml packs the same.
 SITE = (".gitignore", "README.md", "bin", "config", "docs", "pillar", "states")
+CI_FILES = {
+    "config/ci/github.yml": ".github/workflows/saltern.yml",
+    "config/ci/gitlab.yml": ".gitlab-ci.yml",
+}
+# What `saltern import` last wrote, by which it tells its own files from the owner's edits.
+IMPORT_RECORD = ".saltern-import.json"
 # The last line of each commit that holds a release and nothing of the site's own.
 MARK = "Saltern-Release: 1"
 
@@ -117,6 +123,9 @@ def _write_out(root: Path) -> None:
             shutil.copytree(source, root / source.name, symlinks=True, ignore=unwanted)
         else:
             shutil.copy(source, root)
+    for template, place in CI_FILES.items():
+        (root / place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(root / template, root / place)
     (root / "bin" / "test").unlink(missing_ok=True)
     for folder in root.glob("_*"):
         _link(root / "states" / folder.name, folder)

@@ -70,6 +70,8 @@ def test_init_commits_the_release_though_git_knows_no_author(installed, source, 
         for path, facts in entries(source).items()
         if not path.startswith(FOR_CONTRIBUTORS)
     }
+    release[".github/workflows/saltern.yml"] = release["config/ci/github.yml"]
+    release[".gitlab-ci.yml"] = release["config/ci/gitlab.yml"]
     assert entries(site) == release
     assert git(site, "log", "--format=%an, on %D") == "Saltern, on HEAD -> main"
     assert git(site, "status", "--porcelain") == ""

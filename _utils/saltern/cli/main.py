@@ -11,6 +11,8 @@ from saltern.errors import SalternError
 COMMANDS = {
     "sandbox": "run a master and a minion on loopback, without root",
     "init": "start a site repository",
+    "import": "bring an existing estate into this site",
+    "headers": "propose a platforms header for each SLS",
     "formula": "add, update, list or remove a community formula",
     "explain": "say where a pillar value came from",
     "render": "show the states that a minion would run, and their files",

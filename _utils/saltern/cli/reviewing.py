@@ -23,6 +23,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help=f"ids and grains from salt-run saltern.export (default: {in_clone.MINIONS})",
     )
+    add_sources(where)
+    where.add_argument("--references", action="store_true", help="set saltern.references")
+    output = parser.add_argument_group("output")
+    style = output.add_mutually_exclusive_group()
+    style.add_argument("--json", action="store_true", help="for programs")
+    style.add_argument("--markdown", action="store_true", help="for a merge request")
+    output.add_argument("--full", action="store_true", help="cut no list or value short")
+
+
+def add_sources(where: Any) -> None:
+    """The flags that name a master's config, or the parts of a tree."""
     where.add_argument(
         "--config", type=Path, metavar="PATH", help="a master's config or its folder"
     )
@@ -36,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             dest="sources",
             action="append",
             default=[],
-            type=lambda path, name=name: (name, Path(path)),  # type: ignore[misc]
+            type=lambda path, name=name: (name, Path(path)),
             metavar=what,
             help=summary,
         )
@@ -44,12 +55,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         where.add_argument(
             f"--{name}", action="append", default=[], type=Path, metavar="FOLDER", help=summary
         )
-    where.add_argument("--references", action="store_true", help="set saltern.references")
-    output = parser.add_argument_group("output")
-    style = output.add_mutually_exclusive_group()
-    style.add_argument("--json", action="store_true", help="for programs")
-    style.add_argument("--markdown", action="store_true", help="for a merge request")
-    output.add_argument("--full", action="store_true", help="cut no list or value short")
+
+
+def has_colour() -> bool:
+    wanted = sys.stdout.isatty() or os.environ.get("FORCE_COLOR")
+    return bool(wanted) and not os.environ.get("NO_COLOR")
 
 
 def add_finding_arguments(parser: argparse.ArgumentParser) -> None:
@@ -78,9 +88,7 @@ def finish(report: dict[str, Any], args: argparse.Namespace) -> int:
     if args.json:
         text = json.dumps(report, indent=2)
     else:
-        wanted = sys.stdout.isatty() or os.environ.get("FORCE_COLOR")
-        colour = bool(wanted) and not os.environ.get("NO_COLOR")
-        text = show.render(report, markdown=args.markdown, colour=colour, full=args.full)
+        text = show.render(report, markdown=args.markdown, colour=has_colour(), full=args.full)
     # A pager may quit early.
     with (
         contextlib.suppress(BrokenPipeError),

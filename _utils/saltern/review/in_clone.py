@@ -135,6 +135,8 @@ class Workspace:
         before = scratch.checkout(base, "before")
         if not (before / DEFAULTS).exists():
             return Proposal(note="base is not a Saltern site")
+        if (after / release.IMPORT_RECORD).exists() > (before / release.IMPORT_RECORD).exists():
+            return Proposal(note="it imports an estate, which base knows nothing of")
         opts = self._site_options(before)
         trees = self._mount(before, BASE, opts), self._mount(after, BASE, opts)
         return Proposal(trees=trees, is_as_checked=result == snapshot)

@@ -1,0 +1,1 @@
+from support.importing import move, new_site  # noqa: F401
