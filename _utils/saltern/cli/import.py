@@ -72,17 +72,16 @@ def _prove(old: estate.Estate, minions: fleet.Fleet, args: argparse.Namespace) -
         before = proof.old_tree(old, minions, space)
         after = in_clone.Workspace(in_clone.Flags(args.minions), space).current()
         result = proof.prove(before, after, minions)
-    printout, lines, failed = Printout(args.full), Findings(), set()
-    for (heading, line), ids in sorted(result.found.items(), key=lambda f: (-len(f[1]), f[0])):
+    printout, lines = Printout(args.full), Findings()
+    failed: set[str] = set()
+    for (heading, line), ids in sorted(result.items(), key=lambda f: (f[0][0], -len(f[1]), f[0])):
         lines.add(heading, f"{line}  ({printout.names(sorted(ids))})")
-        failed |= set(ids)
-    lines.print_to(printout, "bad")
+        failed.update(ids if heading != proof.UNRENDERED else ())
+    lines.print_to(printout, "warn")
     total = wording.count(len(minions.ids), "minion")
     if failed:
         printout.section((f"The move is not proven for {len(failed):,} of {total}.", "bad"))
     else:
-        printout.section(
-            (f"The pillar and the top data of {total} are the same as before.", "good")
-        )
+        printout.section((f"The pillar and the states of {total} are the same as before.", "good"))
     print(f"\n{printout.text(colour=reviewing.has_colour())}")
     return DIFFERENT if failed else SAME

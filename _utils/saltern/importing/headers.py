@@ -19,12 +19,15 @@ from saltern.review.report import wording
 from saltern.review.sources.fleet import Fleet
 from saltern.review.sources.state_files import StateFiles
 from saltern.review.sources.tree import Tree
+from saltern.review.states.highstate import Renderer
+from saltern.review.states.inputs.cases import Cases
 
 # In these a line that starts with `#` is a comment.
 _RENDERERS = {"yaml", "yamlex", "yamlet", "py", "pydsl", "pyobjects", "toml"}
 # Jinja's `{%-` would eat the end of the header's line, and make the next line a comment.
 _STRIPS = re.compile(r"\s*\{[%{#]-")
 _SHIELD = "{# Keeps the next line off the header. #}"
+WRITTEN = re.compile(rf"# platforms: \[.*\]\r?\n({re.escape(_SHIELD)}\r?\n)?".encode())
 # An SLS that is read as text would carry the header along.
 _AS_TEXT = re.compile(r"""(?:salt://|\{%[-+]?\s*(?:include|import_text)\s+['"])([\w./-]+\.sls)\b""")
 
@@ -44,10 +47,11 @@ class Proposal(NamedTuple):
 def propose(tree: Tree, fleet: Fleet, states: Path) -> list[Proposal]:
     """For the files below `states`. An include counts whatever condition surrounds it."""
     files = StateFiles(tree.roots("file_roots")[tree.env])
-    compiler = Compiler(tree, fleet)
+    compiler, shared = Compiler(tree, fleet), Cases()
 
     def survey(batch: range) -> set[tuple[Kind, tuple[str, ...]]]:
-        return {_of_minion(compiler, fleet.ids[number]) for number in batch}
+        renderer = Renderer(tree, fleet, shared)
+        return {_of_minion(compiler, renderer, fleet.ids[number]) for number in batch}
 
     cases = set().union(*workers.spread(survey, len(fleet.ids), "Compiled"))
     kinds = defaultdict(set)
@@ -76,14 +80,16 @@ def write(proposal: Proposal) -> None:
     disk.write_atomically(proposal.file, opening[0] + gap + header + shield + rest, mode)
 
 
-def _of_minion(compiler: Compiler, minion: str) -> tuple[Kind, tuple[str, ...]]:
-    result = compiler.highstate(minion)
+def _of_minion(compiler: Compiler, renderer: Renderer, minion: str) -> tuple[Kind, tuple[str, ...]]:
+    result = compiler.highstate(minion, trace="files")
     # A header that left this minion out would make it refuse its states.
     for problem in [*result.errors, *result.doubts, *([] if result.has_grains else ["no grains"])]:
         raise SalternError(wording.printable(f"the states of {minion} are not known: {problem}"))
     platform = platforms.Minion(result.grains, compiler.tree.opts, result.pillar).platform
     family = str(result.grains.get("os_family")).lower() if platform == "linux" else ""
-    return Kind(platform, family), tuple(sls for _, sls in result.states)
+    # Only a render shows an include that Jinja computes.
+    rendered = renderer.highstate(result, joined=False).sls
+    return Kind(platform, family), tuple(sls for _, sls in (*result.states, *rendered))
 
 
 def _undeclared(files: StateFiles, tree: Tree) -> Iterator[str]:

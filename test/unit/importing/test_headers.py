@@ -22,7 +22,11 @@ FILES = {
         """,
     "states/everywhere.sls": "{%- set name = 'a' -%}\n{{ name }}: test.nop\n",
     "states/base.sls": b"\xef\xbb\xbfb: test.nop\r\n",
-    "states/web/init.sls": "include: [.python]\nc: {file.managed: [source: 'salt://sample.sls']}",
+    "states/web/init.sls": """
+        include: [.python, {{ 'by' ~ '_jinja' }}]
+        c: {file.managed: [source: 'salt://sample.sls']}
+        """,
+    "states/by_jinja.sls": "g: test.nop",
     "states/web/python.sls": "#!py\ndef run():\n    return {}\n",
     "states/declared.sls": "# platforms: [any]\n",
     "states/data.sls": "#!json\n{}",
@@ -38,10 +42,11 @@ def test_headers_follow_the_minions_and_change_no_state(move):
     commit_all(move.site)
     assert move.saltern("headers").splitlines() == [
         "states/base.sls  # platforms: [linux]",
+        "states/by_jinja.sls  # platforms: [debian]",
         "states/everywhere.sls  # platforms: [linux, windows]",
         "states/web/init.sls  # platforms: [debian]",
         "states/web/python.sls  # platforms: [debian]",
-        "Proposed 4 headers. To write them, add --write.",
+        "Proposed 5 headers. To write them, add --write.",
         "No minion's highstate has 1 more file; --all gives [any].",
     ]
     assert move.changes() == ""
@@ -54,7 +59,7 @@ def test_headers_follow_the_minions_and_change_no_state(move):
     }
     assert (states / "base.sls").read_bytes().startswith(b"\xef\xbb\xbf# platforms: [linux]\r\nb")
     assert move.read("states/web/python.sls").startswith("#!py\n# platforms: [debian]\ndef")
-    assert len(move.changes().splitlines()) == 5
+    assert len(move.changes().splitlines()) == 6
 
 
 def test_nothing_is_written_while_a_minion_is_unknown(move):

@@ -63,7 +63,7 @@ ESTATE = {
     "salt/_beacons/quiet.py": "",
     "more/My-Motd/motd.j2": "hidden by the first root",
     "more/web.sls": "web: test.nop",
-    "more/db.sls": "db: test.nop",
+    "more/db.sls": "db: {test.nop: [name: {{ salt['cmd.run']('hostname') }}]}",
     "salt/ntp/ntp.conf": "the site's own",
     "ntp-formula/ntp/init.sls": "/etc/ntp.conf: {file.managed: [source: 'salt://ntp/ntp.conf']}",
     "ntp-formula/ntp/ntp.conf": "the formula's",
@@ -97,7 +97,7 @@ def test_a_whole_estate_is_moved_and_proven(move):
     before = listing(move.old)
     command = ("import", "--config", "OLD/etc", "--minions", "minions.json")
     printed = move.saltern(*command)
-    assert "The pillar and the top data of 3 minions are the same as before." in printed
+    assert "The pillar and the states of 3 minions are the same as before." in printed
     assert listing(move.old) == before
     for told in "OLD/more/My-Motd/motd.j2", "interface", "mysql.pass", "file_roots:dev":
         assert f"\n  {told}\n" in printed
@@ -125,11 +125,28 @@ def test_a_whole_estate_is_moved_and_proven(move):
     assert "no-header" not in {each["kind"] for each in report["warnings"]}
 
     commit_all(move.site)
-    edits = {"pillar/web.sls": "role: db\npassword: other", "states/My-Motd/motd.j2": "new"}
+    move.saltern("headers", "--write")
+    assert "compared instead:\n  db  (db1)\n" in move.saltern(*command)
+    edits = {
+        "pillar/web.sls": "role: web\npassword: other",
+        "states/My-Motd/motd.j2": "new",
+        "states/web.sls": "web: {test.nop: [name: other]}",
+        "states/db.sls": ESTATE["more/db.sls"].replace("hostname", "uname"),
+        "formulas/ntp/ntp/init.sls": "{{ no.such }}",
+        "_modules/shout.py": "def it(text):\n  return text.swapcase()",
+    }
     write_tree(move.site, edits)
     printed = move.saltern(*command, status=1)
     assert printed.startswith("Nothing is new.")
-    assert "pillar password is changed  (web1)" in printed
+    for difference in (
+        "pillar password is changed  (web1)",
+        "the file /etc/motd is changed  (db1, salt, web1)",
+        "the state web (test.nop) is changed in name  (web1)",
+        "salt://db.sls is changed",
+        "new error: formulas/ntp/ntp/init.sls:1",
+        "the module _modules/shout.py is missing or changed",
+    ):
+        assert difference in printed
     assert "s3cret" not in printed
 
 
