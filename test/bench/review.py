@@ -59,8 +59,11 @@ def children_cpu():
 
 
 def command(root, flag, path, *words):
-    """Return the report, the seconds, the CPU seconds and the megabytes."""
-    argv = [REPO / "bin/saltern", *words, flag, path, "--json"]
+    return measured([REPO / "bin/saltern", *words, flag, path, "--json"], root)
+
+
+def measured(argv, root):
+    """Return the command's JSON, the seconds, the CPU seconds and the megabytes."""
     env = os.environ | {"SALTERN_PYTHON": sys.executable}
     started, cpu, peak = time.perf_counter(), children_cpu(), 0
     with tempfile.TemporaryFile() as output:

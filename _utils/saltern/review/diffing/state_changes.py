@@ -15,6 +15,7 @@ from saltern.review.states.managed import Effects
 _PLACE = ("__env__", "__sls__")
 # What these do shows in the lines of the file.
 _SHAPING = ("source", "template", "context", "defaults", "contents", "dataset")
+_SERVICES = ("service", "supervisord", "docker_container", "win_service", "monit")
 # Past so many changed lines, finding the shortest difference would take too long.
 _MOST_ALIGNED = 3000
 
@@ -41,8 +42,10 @@ def between(old: Highstate, new: Highstate, unmask: bool) -> Iterator[Entry]:
         acts = how and not all(map(REQUISITE.fullmatch, how.get("arguments", ["all"])))
         changed += [key] if now and (files or acts) else []
     for chunk in new.requisites().reacting_to(changed) if changed else ():
-        name = chunk.name if unmask else new.names.of_state(chunk)
-        yield "restarts", json.dumps(_label(new, chunk, unmask) | {"name": name})
+        label = _label(new, chunk, unmask)
+        if chunk.module in _SERVICES:
+            label["service"] = chunk.name if unmask else new.names.of_state(chunk)
+        yield "restarts", json.dumps(label)
 
 
 def _by_key(run: Highstate) -> dict[Key, _Side]:

@@ -11,7 +11,6 @@ ROWS_SHOWN = 8
 LINES_SHOWN = 10
 SIGNS = {"added": ("+", "good"), "removed": ("-", "bad"), "changed": ("~", "warn")}
 _BOOKKEEPING = ("state", "fun", "name", "order")
-_SERVICES = ("service", "supervisord", "docker_container", "win_service", "monit")
 
 Facts = Mapping[str, Any]
 
@@ -75,11 +74,9 @@ def changes(out: Printout, section: Section, group: Facts) -> None:
     for file in shown:
         _file(out, section, file)
     section.and_more(rest, "file")
-    services = [each for each in group["restarts"] if each["function"].split(".")[0] in _SERVICES]
-    others = [
-        f"{each['function']} {each['id']}" for each in group["restarts"] if each not in services
-    ]
-    for verb, names in (("restarts", [each["name"] for each in services]), ("triggers", others)):
+    services = [each["service"] for each in group["restarts"] if "service" in each]
+    others = [f"{e['function']} {e['id']}" for e in group["restarts"] if "service" not in e]
+    for verb, names in (("restarts", services), ("triggers", others)):
         if names:
             section.add(
                 (f"! {verb} {wording.some(names, len(out.first(names, ROWS_SHOWN)[0]))}", "warn")

@@ -12,7 +12,12 @@ TEMPLATE = FILE + "source: salt://files/NAME.jinja\n    - template: jinja\n"
 # For each minion: its SLS, and then the kind, place and a part of the message of its one finding.
 CASES = {
     "jinja": ("a: test.nop\n{% if %}", "no-render", 2, "invalid Jinja"),
-    "undefined": ("#\n\na: {{ pillar.nothing }}", "no-render", 3, "no attribute 'nothing'"),
+    "undefined": (
+        "#\n\na: {{ pillar.nothing }}",
+        "no-render",
+        3,
+        "'dict object' has no attribute 'nothing'",
+    ),
     "in_macro": ("{% from 'files/m.jinja' import m %}{{ m() }}", "no-render", "m.jinja:2", "nope"),
     "in_import": ("{% import_yaml 'files/bad.yaml' as a %}", "no-render", "bad.yaml:2", "YAML"),
     "no_import": ("#\n{% import 'gone.jinja' as a %}", "no-render", 2, "no template 'gone.jinja'"),

@@ -15,6 +15,7 @@ from saltern.pillar.yaml import documents
 from saltern.review.problem import Problem
 from saltern.review.states.inputs.cases import Reading
 from saltern.review.states.inputs.master import DeadlineError
+from saltern.review.states.inputs.watched import Watched
 from saltern.review.states.templates import environment
 from saltern.review.states.templates.environment import LoadError
 from saltern.review.states.templates.functions import Functions
@@ -100,7 +101,8 @@ def _explained(reading: Reading, error: Exception) -> Problem:
             code = error.imported or ""
             line = source_lines.of_line(str(source), error.text, error.line) or 0
         return _problem(reading, code, line, error.cause)
-    return _problem(reading, code, line, failures.explain(error, _path(reading, code)).cause)
+    cause = failures.explain(error, _path(reading, code)).cause
+    return _problem(reading, code, line, cause.replace(f"{Watched.__module__}.Watched", "dict"))
 
 
 def _problem(reading: Reading, code: str, line: int, message: str) -> Problem:
