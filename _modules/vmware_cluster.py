@@ -38,7 +38,7 @@ def get(cluster: Target) -> dict[str, Any]:
 
 
 @platforms("any", "vcenter", "datacenter")
-@_datacenters.write("datacenter", comes_last=True)
+@_datacenters.write("datacenter", after=1)
 def create(datacenter: Target, name: str) -> dict[str, bool]:
     """Create a cluster, unless the datacenter has one of that name.
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from saltern.platforms import declare
 from saltern.vsphere.kinds import CLUSTER
-from saltern.vsphere.loader import Decorators, Target, changes, clusters
+from saltern.vsphere.loader import Decorators, Target, changes, clusters, rules
 from saltern.vsphere.parameters import DrsSettings
 
 declare("any", "vcenter", "cluster")
@@ -36,3 +36,45 @@ def configure(cluster: Target, settings: DrsSettings) -> dict[str, bool]:
         salt vc1 vmware_cluster_drs.configure prod ams enable=True default_vm_behavior=manual
     """
     return {cluster.name: changes.ensure(clusters.plan_drs(cluster, settings))}
+
+
+@_clusters.read("cluster_name", "datacenter_name")
+def rule_info(cluster: Target, rule_name: str | None = None) -> Any:
+    """List the DRS rules, or return the one of this name.
+
+    CLI Example:
+
+        salt vc1 vmware_cluster_drs.rule_info prod
+    """
+    return rules.info(cluster, rule_name)
+
+
+@_clusters.write("cluster_name", "datacenter_name", after=3)
+def vm_affinity_rule(
+    cluster: Target,
+    name: str,
+    affinity: bool,
+    vm_names: list[str],
+    enabled: bool | None = None,
+    mandatory: bool | None = None,
+) -> dict[str, bool]:
+    """Keep these VMs on one host, or with `affinity=False` apart. A new rule is enabled.
+
+    CLI Example:
+
+        salt vc1 vmware_cluster_drs.vm_affinity_rule web False web1,web2 prod
+    """
+    outcome = "updated" if rules.find(cluster, name) else "created"
+    plan = rules.plan(cluster, name, affinity, vm_names, enabled, mandatory)
+    return {outcome: changes.ensure(plan)}
+
+
+@_clusters.write("cluster_name", "datacenter_name", after=1)
+def remove_rule(cluster: Target, name: str) -> bool:
+    """Remove a DRS rule.
+
+    CLI Example:
+
+        salt vc1 vmware_cluster_drs.remove_rule web prod
+    """
+    return changes.ensure(rules.plan_removal(cluster, name))

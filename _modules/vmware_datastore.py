@@ -1,16 +1,24 @@
-"""Datastores and NFS mounts."""
+"""Datastores, their maintenance mode, and NFS mounts."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from saltern.platforms import declare
-from saltern.vsphere.kinds import HOST
-from saltern.vsphere.loader import Decorators, Target, changes, datastores
+from saltern.platforms import declare, platforms
+from saltern.vsphere.kinds import DATACENTER, DATASTORE, DATASTORE_CLUSTER, HOST
+from saltern.vsphere.loader import (
+    Decorators,
+    Target,
+    changes,
+    datastore_clusters,
+    datastores,
+    modes,
+)
 from saltern.vsphere.parameters import NfsSettings
 
 declare("any", "vcenter", "esxi")
 _hosts = Decorators(HOST, lambda: (__opts__, __pillar__, __grains__, __context__))
+_datacenters = _hosts.of(DATACENTER)
 
 
 @_hosts.read(combine=lambda found: datastores.together(found))
@@ -66,3 +74,43 @@ def unmount_nfs(host: Target, datastore_name: str) -> bool:
         salt -G cluster:prod vmware_datastore.unmount_nfs isos
     """
     return changes.ensure(datastores.plan_unmount(host, datastore_name))
+
+
+@platforms("any", "vcenter", "datacenter")
+@_datacenters.read(anywhere=True)
+def list_datastore_clusters(place: Target) -> list[str]:
+    """List the names of the datastore clusters.
+
+    CLI Example:
+
+        salt vc1 vmware_datastore.list_datastore_clusters
+    """
+    return [pod.name for pod in place.everything(DATASTORE_CLUSTER)]
+
+
+@platforms("any", "vcenter", "datacenter")
+@_datacenters.write("datacenter_name", after=1, anywhere=True)
+def maintenance_mode(place: Target, datastore_name: str, timeout: int = 0) -> dict[str, str]:
+    """Put a datastore into maintenance mode, and wait until Storage DRS has emptied it.
+
+    CLI Example:
+
+        salt vc1 vmware_datastore.maintenance_mode lun7
+    """
+    store = place.find(DATASTORE, datastore_name)
+    changes.apply(datastore_clusters.plan_maintenance(store, True, timeout))
+    return modes.maintenance_report(True)
+
+
+@platforms("any", "vcenter", "datacenter")
+@_datacenters.write("datacenter_name", after=1, anywhere=True)
+def exit_maintenance_mode(place: Target, datastore_name: str, timeout: int = 0) -> dict[str, str]:
+    """Take a datastore out of maintenance mode.
+
+    CLI Example:
+
+        salt vc1 vmware_datastore.exit_maintenance_mode lun7
+    """
+    store = place.find(DATASTORE, datastore_name)
+    changes.apply(datastore_clusters.plan_maintenance(store, False, timeout))
+    return modes.maintenance_report(False)

@@ -241,3 +241,37 @@ def power_state(
     if state == "reboot":
         return changes.ensure(modes.plan_reboot(host, timeout, force, wait))
     return changes.ensure(modes.plan_power(host, state, timeout, force))
+
+
+@_hosts.read()
+def get_capabilities(host: Target) -> dict[str, Any]:
+    """Return what the host supports.
+
+    CLI Example:
+
+        salt -G cluster:prod vmware_esxi.get_capabilities
+    """
+    return facts.capabilities(host)
+
+
+@_hosts.read()
+def get_host_datetime(host: Target) -> str:
+    """Return the time on the host's clock, in UTC.
+
+    CLI Example:
+
+        salt -G cluster:prod vmware_esxi.get_host_datetime
+    """
+    return services.clock(host)
+
+
+@_hosts.write()
+def update_host_datetime(host: Target) -> bool:
+    """Set the host's clock to this minion's time. NTP cannot correct a clock that is far off.
+
+    CLI Example:
+
+        salt -G cluster:prod vmware_esxi.update_host_datetime
+    """
+    services.set_clock(host)
+    return True

@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from saltern.platforms import declare, platforms
-from saltern.vsphere.kinds import ROOT, VM
-from saltern.vsphere.loader import Decorators, Target, changes, cloning, vms
-from saltern.vsphere.parameters import CloneSettings, Count
+from saltern.vsphere.kinds import DATACENTER, ROOT, VM
+from saltern.vsphere.loader import Decorators, Target, changes, cloning, ovf, relocation, vms
+from saltern.vsphere.parameters import CloneSettings, Count, OvfSettings, RelocationSettings
 
 __func_alias__ = {"list_": "list"}
 
 declare("any", "vcenter", "vm")
 _vms = Decorators(VM, lambda: (__opts__, __pillar__, __grains__, __context__))
+_datacenters = _vms.of(DATACENTER)
 _vcenter = _vms.of(ROOT)
 
 
@@ -165,3 +166,62 @@ def destroy(vm: Target, force: bool = False) -> bool:
         salt vc1 vmware_vm.destroy web1
     """
     return changes.ensure(vms.plan_removal(vm, force))
+
+
+@_vms.read("vm_name")
+def path(vm: Target) -> str:
+    """Return a VM's path in the inventory, such as /ams/vm/prod/web1.
+
+    CLI Example:
+
+        salt vc1 vmware_vm.path web1
+    """
+    return vms.path(vm)
+
+
+@_vms.write("vm_name")
+def relocate(vm: Target, settings: RelocationSettings) -> dict[str, str]:
+    """Move a VM to another host, datastore, resource pool or folder of its datacenter.
+
+    CLI Example:
+
+        salt vc1 vmware_vm.relocate web1 esx2.example.org lun8
+    """
+    changes.apply(relocation.plan(vm, settings))
+    return {"virtual_machine": "moved"}
+
+
+@platforms("any", "vcenter")
+@_datacenters.write(anywhere=True)
+def deploy_ovf(
+    place: Target, vm_name: str, host_name: str, ovf_path: str, settings: OvfSettings
+) -> dict[str, bool]:
+    """Make a new VM from an OVF descriptor and the files beside it.
+
+    The path is on the minion. `networks` maps the OVF's networks to the host's, and `properties`
+    sets the OVF's properties.
+
+    CLI Example:
+
+        salt vc1 vmware_vm.deploy_ovf fw1 esx1.example.org /srv/images/fw.ovf
+    """
+    plan = ovf.plan(place, vm_name, host_name, ovf_path, settings, may_exist=False)
+    return {"deployed": changes.ensure(plan)}
+
+
+@platforms("any", "vcenter")
+@_datacenters.write(anywhere=True)
+def deploy_ova(
+    place: Target, vm_name: str, host_name: str, ova_path: str, settings: OvfSettings
+) -> dict[str, bool]:
+    """Make a new VM from an OVA archive.
+
+    The path is on the minion. `networks` maps the OVF's networks to the host's, and `properties`
+    sets the OVF's properties.
+
+    CLI Example:
+
+        salt vc1 vmware_vm.deploy_ova fw1 esx1.example.org /srv/images/fw.ova
+    """
+    plan = ovf.plan(place, vm_name, host_name, ova_path, settings, may_exist=False)
+    return {"deployed": changes.ensure(plan)}

@@ -12,7 +12,7 @@ _datacenters = _clusters.of(DATACENTER)
 
 
 @platforms("any", "vcenter", "datacenter")
-@_datacenters.state("datacenter_name", comes_last=True)
+@_datacenters.state("datacenter_name", after=1)
 def present(datacenter: Target, name: str) -> Plan:
     """The datacenter has a cluster `name`.
 

@@ -11,9 +11,11 @@ from saltern.vsphere.loader import (
     Plan,
     Target,
     firewall,
+    licenses,
     network,
     options,
     services,
+    software,
     users,
 )
 from saltern.vsphere.parameters import (
@@ -213,3 +215,42 @@ def user_absent(host: Target, name: str) -> Plan:
           vmware_esxi.user_absent
     """
     return users.plan_removal(host, name)
+
+
+@_hosts.state()
+def firewall_configs(host: Target, config: list[Any], drift_level: int = 0) -> Plan:
+    """saltext.vmware's other name for `firewall_config`. `drift_level` has no effect.
+
+    Example:
+
+        firewall:
+          vmware_esxi.firewall_configs:
+            - config: [{name: sshServer, enabled: True}]
+    """
+    return firewall.plan(host, config)
+
+
+@_hosts.state()
+def acceptance_level(host: Target, level: software.Level) -> Plan:
+    """The host has the `level` vmware_certified, vmware_accepted, partner or community.
+
+    Example:
+
+        packages:
+          vmware_esxi.acceptance_level:
+            - level: partner
+    """
+    return software.plan_acceptance_level(host, level)
+
+
+@_hosts.state(needs_vcenter=True)
+def licensed(host: Target, license_key: str) -> Plan:
+    """The host has this licence. The key is added to the vCenter if need be.
+
+    Example:
+
+        licence:
+          vmware_esxi.licensed:
+            - license_key: {{ pillar['esxi_licence'] | json }}
+    """
+    return licenses.plan_for_host(host, license_key)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from saltern.platforms import declare, platforms
-from saltern.vsphere.kinds import ROOT, VM
-from saltern.vsphere.loader import Decorators, Plan, Target, cloning, vms
-from saltern.vsphere.parameters import CloneSettings, Count
+from saltern.vsphere.kinds import DATACENTER, ROOT, VM
+from saltern.vsphere.loader import Decorators, Plan, Target, cloning, ovf, relocation, vms
+from saltern.vsphere.parameters import CloneSettings, Count, OvfSettings, RelocationSettings
 
 declare("any", "vcenter", "vm")
 _vms = Decorators(VM, lambda: (__opts__, __pillar__, __grains__, __context__))
+_datacenters = _vms.of(DATACENTER)
 _vcenter = _vms.of(ROOT)
 
 
@@ -108,3 +109,37 @@ def snapshot_absent(
             - snapshot_name: golden
     """
     return vms.plan_snapshot_removal(vm, snapshot_name, snapshot_id, remove_children)
+
+
+@_vms.state("name")
+def relocate(vm: Target, settings: RelocationSettings) -> Plan:
+    """The VM is on this host and datastore, and in this resource pool and folder.
+
+    Example:
+
+        web1:
+          vmware_vm.relocate:
+            - datastore_name: lun8
+            - folder: prod/web
+    """
+    return relocation.plan(vm, settings)
+
+
+@platforms("any", "vcenter")
+@_datacenters.state(anywhere=True)
+def ovf_deployed(
+    place: Target, name: str, host_name: str, path: str, settings: OvfSettings
+) -> Plan:
+    """The VM `name` exists, made from this OVF or OVA if need be.
+
+    The path is on the minion. `networks` maps the OVF's networks to the host's, and `properties`
+    sets the OVF's properties.
+
+    Example:
+
+        fw1:
+          vmware_vm.ovf_deployed:
+            - host_name: esx1.example.org
+            - path: /srv/images/fw.ova
+    """
+    return ovf.plan(place, name, host_name, path, settings, may_exist=True)

@@ -92,6 +92,7 @@ def test_of_three_hosts_the_disconnected_one_reports_why(estate, vcenter):
     answers = estate.call("vc1.esxi.*", "vmware_esxi.list_services", full=True)
     assert [bool(answers[host]["retcode"]) for host in HOSTS] == [False, True, False]
     assert "disconnected" in answers[H1]["ret"]
+    assert estate.call("vc1.esxi.*", "test.ping") == {host: host != H1 for host in HOSTS}
     assert H1 in estate.call("vc1", "saltutil.refresh_identities")["vc1"]["changed"]
     assert estate.call(H1, "grains.get", "connection_state") == {H1: "disconnected"}
 

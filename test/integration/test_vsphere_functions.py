@@ -182,3 +182,25 @@ def test_from_a_template_to_a_minion(sim, estate):
     assert settings["master"] == "salt.example.org"
     estate.start_minion(settings["id"], master="127.0.0.1")
     assert estate.call(name, "grains.get", "kernel") == {name: "Linux"}
+
+
+def test_the_baseline_builds_networks_and_tags_and_locks_down_last(sim, estate):
+    estate.call("vc1", "vmware_tag.create_category", "env")
+    estate.call("vc1", "vmware_tag.create", "prod", "env")
+    pillar = yaml.safe_load(examples(PAGE, "The host baseline")[1])
+    pillar["vsphere"]["baseline"]["tags"] = {"env": "prod"}
+    pillar["vsphere"]["baseline"]["vmkernel_adapters"]["vmk1"] |= {
+        "network_type": "static",
+        "network_ip_address": "198.51.100.5",
+        "network_subnet_mask": "255.255.255.0",
+    }
+    apply = (IDS[2], "state.apply", "vsphere.baseline", f"pillar={json.dumps(pillar)}")
+
+    sim.inject("CreateUser", fault="too weak", times=1)
+    failed = [name for name, result in results(estate.call(*apply)[IDS[2]]).items() if not result]
+    assert sorted(failed) == ["esxi_lockdown", "esxi_users audit"]
+    assert set(results(estate.call(*apply)[IDS[2]]).values()) == {True}
+    assert sim.read(PROD[2], "config.lockdownMode") == "lockdownNormal"
+
+    assert estate.call("tags:env:prod", "test.ping", tgt_type="grain") == {IDS[2]: True}
+    assert estate.call("198.51.100.0/24", "test.ping", tgt_type="ipcidr") == {IDS[2]: True}

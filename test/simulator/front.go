@@ -3,16 +3,21 @@ package main
 // The front sees every request first. Beside /sdk it serves:
 //
 //	GET  /calls   SOAP calls by method since the last request for them
-//	GET  /stats   open sessions, users who tried to log in, most writes in flight at once
+//	GET  /stats   open sessions, users who tried to log in, most writes in flight at once, uploads
+//	GET  /tags    the categories, the tags, and the objects that have them
+//	GET  /policies  the rules of each storage policy
 //	POST /expire  end every session
 //	POST /inject  add a rule; with an empty method, drop all rules
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"regexp"
 	"strings"
 	"sync"
@@ -43,16 +48,18 @@ type front struct {
 	sync.Mutex
 	calls          map[string]int
 	sessions       map[string]bool
+	tokens         map[string]bool
+	uploads        map[string]string
 	logins         []string
 	rules          []*rule
 	inFlight, peak int
 }
 
 func newFront(stock http.Handler) *front {
-	return &front{stock: stock, calls: map[string]int{}, sessions: map[string]bool{}, logins: []string{}}
+	return &front{stock: stock, calls: map[string]int{}, sessions: map[string]bool{}, tokens: map[string]bool{}, uploads: map[string]string{}, logins: []string{}}
 }
 
-var reads = regexp.MustCompile(`^(Retrieve|ContinueRetrieve|CancelRetrieve|Fetch|Query|Log|CurrentTime)`)
+var reads = regexp.MustCompile(`^(Retrieve|ContinueRetrieve|CancelRetrieve|Fetch|Query|Log|CurrentTime|fetch|HostImageConfigGet|DecodeLicense|CreateImportSpec|PbmRetrieve|PbmQuery|Download)`)
 
 func (f *front) locked(work func()) {
 	f.Lock()
@@ -73,10 +80,14 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		})
 	case "GET /stats":
 		f.locked(func() {
-			json.NewEncoder(w).Encode(map[string]any{"sessions": len(f.sessions), "logins": f.logins, "peak": f.peak})
+			json.NewEncoder(w).Encode(map[string]any{"sessions": len(f.sessions), "logins": f.logins, "peak": f.peak, "uploads": f.uploads})
 		})
+	case "GET /tags":
+		f.locked(func() { json.NewEncoder(w).Encode(tagsByName()) })
+	case "GET /policies":
+		f.locked(func() { json.NewEncoder(w).Encode(policyRules()) })
 	case "POST /expire":
-		f.locked(func() { f.sessions = map[string]bool{} })
+		f.locked(func() { f.sessions, f.tokens = map[string]bool{}, map[string]bool{} })
 	case "POST /inject":
 		added := &rule{}
 		decoder := json.NewDecoder(r.Body)
@@ -90,6 +101,47 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 				f.rules = nil
 			}
 		})
+	default:
+		f.locked(func() { f.serveOther(w, r) })
+	}
+}
+
+var (
+	policyMethod  = regexp.MustCompile(`<(Pbm\w+) xmlns="urn:pbm"`)
+	policySession = regexp.MustCompile(`<vcSessionCookie[^>]*>([^<]*)<`)
+)
+
+// serveOther counts, and applies the rules to, what does not go to /sdk.
+func (f *front) serveOther(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	begin := func(name string) rule {
+		f.calls[name]++
+		return f.ruleFor(&simulator.Method{Name: name})
+	}
+	switch service, _, _ := strings.Cut(r.URL.Path[1:], "/"); service {
+	case "api":
+		name, _, _ := restCall(r)
+		f.answerREST(w, r, begin(name))
+	case "pbm":
+		active, session := begin(string(policyMethod.FindSubmatch(body)[1])), policySession.FindSubmatch(body)
+		if session == nil || !f.sessions[string(session[1])] {
+			writeFault(w, refuse(&types.NotAuthenticated{}, "The session is not authenticated."))
+		} else if active.Fault != "" {
+			writeFault(w, refuse(&types.SystemError{}, active.Fault))
+		} else {
+			f.stock.ServeHTTP(w, r)
+		}
+	case "nfc":
+		if active := begin("Upload"); active.Status != 0 {
+			w.WriteHeader(active.Status)
+			return
+		}
+		f.uploads[path.Base(r.URL.Path)] = fmt.Sprintf("%x", sha256.Sum256(body))
+		f.stock.ServeHTTP(w, r)
+	case "downloads":
+		begin("Download")
+		fmt.Fprintf(w, "\x1f\x8b the configuration in %s", path.Base(r.URL.Path))
 	default:
 		f.stock.ServeHTTP(w, r)
 	}
@@ -110,6 +162,7 @@ func (f *front) ruleFor(call *simulator.Method) rule {
 
 func (f *front) serveCall(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
+	body = withBaseTypes(body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	call, err := simulator.UnmarshalBody(typeByName, body)
 	if err != nil {

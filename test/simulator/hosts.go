@@ -16,7 +16,9 @@ type host struct {
 	*simulator.HostSystem
 	users []types.PosixUserSearchResult
 	// The host is unreachable until then, and comes back with a new boot time.
-	bootsAt time.Time
+	bootsAt    time.Time
+	acceptance string
+	clockLag   time.Duration
 }
 
 // owners leads from a host, and from each of its managers, to the host.
@@ -98,13 +100,16 @@ func equipHosts() {
 		if owners[entity.Reference()] != nil {
 			continue
 		}
-		h := &host{HostSystem: entity.(*simulator.HostSystem)}
+		h := &host{HostSystem: entity.(*simulator.HostSystem), acceptance: "partner", clockLag: time.Hour}
+		h.Capability = &types.HostCapability{RebootSupported: true, ShutdownSupported: true, StandbySupported: true, VmotionSupported: true}
 		h.users = []types.PosixUserSearchResult{{UserSearchResult: types.UserSearchResult{Principal: "root", FullName: "Administrator"}}}
 		managers := &h.ConfigManager
 		for kind, field := range map[string]**ref{
 			"HostServiceSystem": &managers.ServiceSystem, "HostDateTimeSystem": &managers.DateTimeSystem,
 			"HostAccessManager": &managers.HostAccessManager, "UserDirectory": &managers.UserDirectory,
-			"HostLocalAccountManager": &managers.AccountManager,
+			"HostLocalAccountManager": &managers.AccountManager, "HostVirtualNicManager": &managers.VirtualNicManager,
+			"HostVsanSystem": &managers.VsanSystem, "HostImageConfigManager": &managers.ImageConfigManager,
+			"HostFirmwareSystem": &managers.FirmwareSystem,
 		} {
 			*field = &ref{Type: kind, Value: kind + "-" + h.Self.Value}
 			owners[**field] = h
@@ -131,6 +136,27 @@ func equipHosts() {
 		}}
 		h.Hardware.SystemInfo.OtherIdentifyingInfo, h.Summary.Hardware.OtherIdentifyingInfo = serial, serial
 	}
+}
+
+// describeHosts says that each host is reached where this simulator is.
+func describeHosts(port int, thumbprint string) {
+	for _, h := range owners {
+		h.Summary.Config.Port, h.Summary.Config.SslThumbprint = int32(port), thumbprint
+	}
+}
+
+var packages = []types.SoftwarePackage{
+	{Name: "esx-base", Version: "7.0.3-0.0.1", Vendor: "VMware", AcceptanceLevel: "vmware_certified"},
+	{Name: "a-driver", Version: "1.0-1", Vendor: "Example", AcceptanceLevel: "vmware_accepted"},
+}
+
+// backUp names the host only where that leads here: no client may look another name up.
+func backUp(r *types.BackupFirmwareConfiguration) (any, *fault) {
+	h, address := hostOf(r.This), "*"
+	if !*standalone && h.Name != "127.0.0.1" {
+		address = fmt.Sprint("127.0.0.1:", h.Summary.Config.Port)
+	}
+	return fmt.Sprintf("http://%s/downloads/a-ticket/configBundle-%s.tgz", address, h.Name), nil
 }
 
 func (h *host) changeService(key string, change func(*types.HostService)) *fault {
@@ -203,6 +229,22 @@ func init() {
 	})
 	onHost(func(h *host, r *types.ChangeLockdownMode) *fault {
 		h.Config.LockdownMode = r.Mode
+		return nil
+	})
+
+	handle(backUp)
+	handlers["fetchSoftwarePackages"] = func(*simulator.Method) (any, *fault) { return packages, nil }
+	handle(func(r *types.HostImageConfigGetAcceptance) (any, *fault) { return hostOf(r.This).acceptance, nil })
+	onHost(func(h *host, r *types.UpdateHostImageAcceptanceLevel) *fault {
+		if r.NewAcceptanceLevel == "vmware_certified" {
+			return refuse(&types.HostConfigFault{}, "Installed VIBs have a lower acceptance level.")
+		}
+		h.acceptance = r.NewAcceptanceLevel
+		return nil
+	})
+	handle(func(r *types.QueryDateTime) (any, *fault) { return time.Now().Add(-hostOf(r.This).clockLag).UTC(), nil })
+	onHost(func(h *host, r *types.UpdateDateTime) *fault {
+		h.clockLag = time.Since(r.DateTime)
 		return nil
 	})
 

@@ -24,6 +24,8 @@ func children(container ref) *[]ref {
 	switch found := simulator.Map.Get(container).(type) {
 	case *simulator.Folder:
 		return &found.ChildEntity
+	case *simulator.StoragePod:
+		return &found.ChildEntity
 	case *simulator.ClusterComputeResource:
 		return &found.Host
 	case *mo.ComputeResource:
@@ -67,7 +69,7 @@ func spreadVMs() {
 		vm := found.(*simulator.VirtualMachine)
 		siblings := *children(*entity(*vm.Runtime.Host).Parent)
 		place(vm, siblings[i%*vms%len(siblings)])
-		runTools(vm)
+		settle(vm)
 	}
 }
 
@@ -175,9 +177,22 @@ func init() {
 	afterStock["AddStandaloneHost_Task"] = afterStock["AddHost_Task"]
 	afterStock["CloneVM_Task"] = func(call *simulator.Method) {
 		r := call.Body.(*types.CloneVM_Task)
-		if clone := simulator.Map.FindByName(r.Name, *children(r.Folder)); clone != nil && r.Spec.Location.Host != nil {
-			place(clone.(*simulator.VirtualMachine), *r.Spec.Location.Host)
+		if clone := simulator.Map.FindByName(r.Name, *children(r.Folder)); clone != nil {
+			if settle(clone.(*simulator.VirtualMachine)); r.Spec.Location.Host != nil {
+				place(clone.(*simulator.VirtualMachine), *r.Spec.Location.Host)
+			}
 		}
+	}
+	handle(func(r *types.MoveIntoFolder_Task) (any, *fault) {
+		for _, moved := range r.List {
+			keep(children(*entity(moved).Parent), moved, false)
+			keep(children(r.This), moved, true)
+			entity(moved).Parent = &r.This
+		}
+		return nil, nil
+	})
+	afterStock["UpdateConfig"] = func(call *simulator.Method) {
+		simulator.Map.Get(call.This).(*simulator.ResourcePool).Config = *call.Body.(*types.UpdateConfig).Config
 	}
 	handle(func(r *types.MoveInto_Task) (any, *fault) {
 		for _, moved := range r.Host {
@@ -199,7 +214,7 @@ func init() {
 			if h := hostOf(r.This); h.Parent.Type != "ClusterComputeResource" || isConnected(h) && !h.Runtime.InMaintenanceMode {
 				return nil, badState
 			}
-		case "ComputeResource", "ClusterComputeResource", "Datacenter":
+		case "ComputeResource", "ClusterComputeResource", "Datacenter", "StoragePod":
 		default:
 			return nil, useStock
 		}

@@ -37,7 +37,8 @@ var (
 	clusters    = flag.Int("clusters", 1, "clusters in each datacenter")
 	hosts       = flag.Int("hosts", 3, "hosts in each cluster")
 	vms         = flag.Int("vms", 2, "VMs in each cluster")
-	release     = flag.Int("release", 6, "the version of vSphere to play, from 6 to 9")
+	release     = flag.Int("release", 7, "the version of the API to play, from 7 to 9")
+	datastores  = flag.Int("datastores", 1, "datastores, which all hosts share")
 	pageSize    = flag.Int("page", 0, "page results at this size, whatever the client asks for")
 	padding     = flag.Int("options", 0, "further advanced options on each host; a real one has 1,200")
 )
@@ -57,7 +58,7 @@ func main() {
 		model.Datacenter, model.Cluster, model.ClusterHost = *datacenters, *clusters, *hosts
 		model.Host, model.Portgroup = 0, 0
 	}
-	model.Machine = *vms
+	model.Machine, model.Datastore = *vms, *datastores
 	defer model.Remove()
 	must(model.Create())
 	playRelease()
@@ -69,11 +70,14 @@ func main() {
 	// NewServer registers the stock routes. Only the front may serve them.
 	model.Service.Listen = &url.URL{Host: "127.0.0.1:0", User: url.UserPassword(*user, *password)}
 	model.Service.NewServer().Close()
+	model.Service.RegisterSDK(policyService())
 
 	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", *port))
 	must(err)
+	own := certificate()
+	describeHosts(listener.Addr().(*net.TCPAddr).Port, thumbprint(own.Certificate[0]))
 	server := http.Server{Handler: newFront(model.Service.ServeMux), ErrorLog: log.New(io.Discard, "", 0)}
-	go server.Serve(tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate()}}))
+	go server.Serve(tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{own}}))
 	fmt.Println("ready on", listener.Addr())
 
 	stop := make(chan os.Signal, 1)

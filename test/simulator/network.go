@@ -16,6 +16,20 @@ func (h *host) portGroup(name string) *types.HostPortGroup {
 	return find(h.Config.Network.Portgroup, func(g *types.HostPortGroup) bool { return g.Spec.Name == name })
 }
 
+// freeNic returns the key of a physical adapter that no other switch has.
+func (h *host) freeNic(device, switchName string) (string, *fault) {
+	network := h.Config.Network
+	nic := find(network.Pnic, func(p *types.PhysicalNic) bool { return p.Device == device })
+	if nic == nil {
+		return "", notFound
+	}
+	if find(network.Vswitch, func(s *types.HostVirtualSwitch) bool { return s.Name != switchName && contains(s.Pnic, nic.Key) }) != nil ||
+		find(network.ProxySwitch, func(s *types.HostProxySwitch) bool { return s.DvsName != switchName && contains(s.Pnic, nic.Key) }) != nil {
+		return "", inUse
+	}
+	return nic.Key, nil
+}
+
 func (h *host) configureSwitch(vswitch *types.HostVirtualSwitch, spec types.HostVirtualSwitchSpec) *fault {
 	var uplinks, active []string
 	if bridge, ok := spec.Bridge.(*types.HostVirtualSwitchBondBridge); ok {
@@ -33,16 +47,11 @@ func (h *host) configureSwitch(vswitch *types.HostVirtualSwitch, spec types.Host
 	}
 	var keys []string
 	for _, name := range uplinks {
-		nic := find(h.Config.Network.Pnic, func(p *types.PhysicalNic) bool { return p.Device == name })
-		if nic == nil {
-			return notFound
+		key, failure := h.freeNic(name, vswitch.Name)
+		if failure != nil {
+			return failure
 		}
-		for _, other := range h.Config.Network.Vswitch {
-			if other.Name != vswitch.Name && find(other.Pnic, func(key *string) bool { return *key == nic.Key }) != nil {
-				return inUse
-			}
-		}
-		keys = append(keys, nic.Key)
+		keys = append(keys, key)
 	}
 	if spec.Mtu != 0 {
 		if spec.Mtu < 1280 || spec.Mtu > 9190 {

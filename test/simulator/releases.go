@@ -18,7 +18,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
-var apiVersions = map[int]string{6: "6.5", 7: "7.0.3.0", 8: "8.0.3.0", 9: "9.0.0.0"}
+var apiVersions = map[int]string{7: "7.0.3.0", 8: "8.0.3.0", 9: "9.0.0.0"}
 
 // Every host that is yet to be added shows this.
 var (
@@ -54,9 +54,16 @@ func serveVersions(w http.ResponseWriter) {
 	fmt.Fprint(w, `<version>6.5</version></priorVersions></namespace></namespaces>`)
 }
 
+// VMware's simulator calls a distributed switch by the name of its base type.
+func withBaseTypes(body []byte) []byte {
+	body = bytes.ReplaceAll(body, []byte(`"VmwareDistributedVirtualSwitch"`), []byte(`"DistributedVirtualSwitch"`))
+	return bytes.ReplaceAll(body, []byte(">VmwareDistributedVirtualSwitch<"), []byte(">DistributedVirtualSwitch<"))
+}
+
 // withNewerFields completes an answer.
 func withNewerFields(body []byte) []byte {
 	insert := func(after, added string) { body = bytes.ReplaceAll(body, []byte(after), []byte(after+added)) }
+	body = bytes.ReplaceAll(body, []byte(`type="DistributedVirtualSwitch"`), []byte(`type="VmwareDistributedVirtualSwitch"`))
 	if *release >= 8 {
 		for ruleset, flags := range ownedRulesets {
 			for _, flag := range flags {

@@ -198,3 +198,14 @@ func without[T any](items []T, unwanted func(*T) bool) (kept []T) {
 	}
 	return kept
 }
+
+func contains[T comparable](items []T, item T) bool {
+	return find(items, func(other *T) bool { return *other == item }) != nil
+}
+
+// keep has the list hold the item once, or not at all.
+func keep[T comparable](items *[]T, item T, held bool) {
+	if *items = without(*items, func(other *T) bool { return *other == item }); held {
+		*items = append(*items, item)
+	}
+}

@@ -82,8 +82,17 @@ class Simulator:
         return self._control("GET", "/calls")
 
     def stats(self):
-        """Open `sessions`, the users of all `logins` tried, and the `peak` of writes at once."""
+        """Open `sessions`, the users of all `logins` tried, the `peak` of writes at once, and the
+        SHA-256 of the `uploads`."""
         return self._control("GET", "/stats")
+
+    def tags(self):
+        """The `categories` and `tags` by name, and the tags of the `objects` that have any."""
+        return self._control("GET", "/tags")
+
+    def policies(self):
+        """The rules of each storage policy, as [namespace, name, value]."""
+        return self._control("GET", "/policies")
 
     def sessions(self):
         return self.stats()["sessions"]
@@ -169,9 +178,13 @@ def _find(content, name):
     if name is None:
         return content.rootFolder
     view = content.viewManager.CreateContainerView(content.rootFolder, [], True)
+    listed = [content.rootFolder, *view.view]
+    # The simulator's views do not look into a datastore cluster.
+    for pod in [found for found in listed if isinstance(found, vim.StoragePod)]:
+        listed += property_of(pod, "childEntity") or []
     specs = vmodl.query.PropertyCollector
     spec = specs.FilterSpec(
-        objectSet=[specs.ObjectSpec(obj=found) for found in (content.rootFolder, *view.view)],
+        objectSet=[specs.ObjectSpec(obj=found) for found in listed],
         propSet=[specs.PropertySpec(type=vim.ManagedEntity, pathSet=["name"])],
     )
     view.Destroy()

@@ -41,9 +41,15 @@ def minion_options(root, **more):
     }
 
 
+def ours(loader):
+    return {name for name in loader if name.startswith(("vmware_", "storage_policy."))}
+
+
 def writes(calls):
     """Of the simulator's counts, those of calls that change something."""
     reads = ("Retrieve", "ContinueRetrieve", "Fetch", "Login", "Logout", "CurrentTime")
+    reads += ("Query", "fetch", "HostImageConfigGet", "DecodeLicense", "CreateImportSpec")
+    reads += ("PbmRetrieve", "PbmQuery", "BackupFirmware", "Download")
     views = ("CreateContainerView", "DestroyView")
     return {name: count for name, count in calls.items() if not name.startswith(reads + views)}
 

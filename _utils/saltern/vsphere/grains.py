@@ -1,10 +1,12 @@
 """The grains of each kind of object. Nothing volatile: a changed grain costs a pillar compile."""
 
+import contextlib
+import ipaddress
 from collections.abc import Mapping
 from typing import Any
 
 from saltern.vsphere.inventory import Entity, InventoryTree
-from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST, VM
+from saltern.vsphere.kinds import CLUSTER, DATACENTER, FOLDER, HOST, VM
 
 PLATFORMS = {DATACENTER: "datacenter", CLUSTER: "cluster", HOST: "esxi", VM: "vm"}
 
@@ -33,7 +35,8 @@ _HOST_PARTS = (
     "config.network.dnsConfig",
     "config.network.vnic",
 )
-PATHS = {HOST: [*_DIRECT[HOST].values(), *_HOST_PARTS], VM: list(_DIRECT[VM].values())}
+_GUEST = ("guest.net", "guest.ipAddress")
+PATHS = {HOST: [*_DIRECT[HOST].values(), *_HOST_PARTS], VM: [*_DIRECT[VM].values(), *_GUEST]}
 _ABOUT = ("fullName", "vendor", "version", "build", "osType", "apiType", "apiVersion")
 _SERIAL_KEYS = ("SerialNumberTag", "ServiceTag", "EnclosureSerialNumberTag")
 
@@ -46,7 +49,7 @@ def of_server(host: str, about: Mapping[str, Any]) -> dict[str, Any]:
 
 def of_node(node: Entity, tree: InventoryTree, server: str) -> dict[str, Any]:
     kind = node.ref.type
-    grains = {
+    grains: dict[str, Any] = {
         "platform": PLATFORMS[kind],
         "name": node.name,
         "moid": node.ref.id,
@@ -56,7 +59,10 @@ def of_node(node: Entity, tree: InventoryTree, server: str) -> dict[str, Any]:
         "cluster": None if kind == CLUSTER else tree.holder_name(node, CLUSTER),
     }
     grains |= {name: node.values.get(path) for name, path in _DIRECT.get(kind, {}).items()}
-    return grains | (_host(node) if kind == HOST else {})
+    if kind in (HOST, VM):
+        grains["folder"] = "/".join(tree.nesting(node, FOLDER)) or None
+        grains |= _host(node) if kind == HOST else {"ipv4": _guest_addresses(node)}
+    return grains
 
 
 def serial_number(hardware: Mapping[str, Any]) -> str | None:
@@ -99,8 +105,24 @@ def _host(node: Entity) -> dict[str, Any]:
         "host": dns.get("hostName"),
         "domain": dns.get("domainName"),
         "fqdn": ".".join(filter(None, (dns.get("hostName"), dns.get("domainName")))) or None,
+        "ipv4": sorted(
+            {address for addresses in ip4.values() for address in addresses} - {"0.0.0.0"}
+        ),
         "ip_interfaces": {device: ip4[device] + ip6[device] for device in ip4},
         "ip4_interfaces": ip4,
         "ip6_interfaces": ip6,
         "hwaddr_interfaces": {nic["device"]: nic["spec"].get("mac") for nic in nics},
     }
+
+
+def _guest_addresses(node: Entity) -> list[str]:
+    """As VMware Tools reports them, on the VM's own adapters: a container's come and go."""
+    nics, first = (node.values.get(path) for path in _GUEST)
+    claimed = [
+        one for nic in nics or [] if nic["deviceConfigId"] >= 0 for one in nic.get("ipAddress", [])
+    ]
+    found = set()
+    for text in claimed or [first]:
+        with contextlib.suppress(ValueError):
+            found.add(ipaddress.IPv4Address(text))
+    return [str(address) for address in sorted(found)]

@@ -1,15 +1,16 @@
 """The tree of datacenters, clusters, hosts and VMs, read in one query."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from saltern.errors import SalternError, suggestion
+from saltern.vsphere import kinds
 from saltern.vsphere.client.session import Properties, Session
 from saltern.vsphere.client.wire import Fault, Ref
 from saltern.vsphere.jobs.changes import NeedsEarlierState
-from saltern.vsphere.kinds import CLUSTER, DATACENTER, DATASTORE, HOST, NOUNS, ROOT, VM
+from saltern.vsphere.kinds import CLUSTER, DATACENTER, FOLDER, HOST, NOUNS, POOL, VM
 
 # The name that is wanted at each level, by type.
 Filters = Mapping[str, str]
@@ -22,6 +23,18 @@ _STEPS = {
     "app_vms": ("VirtualApp", "vm"),
     "apps": ("VirtualApp", "resourcePool"),
     "datastores": (DATACENTER, "datastoreFolder"),
+    "networks": (DATACENTER, "networkFolder"),
+    "root_pool": ("ComputeResource", "resourcePool"),
+    "pools": (POOL, "resourcePool"),
+}
+# The steps that lead to each kind.
+_WAYS = {
+    HOST: ("hosts", "members"),
+    VM: ("vms", "app_vms", "apps"),
+    POOL: ("root_pool", "pools"),
+    FOLDER: ("vms", "datastores", "networks"),
+    **dict.fromkeys((kinds.DATASTORE, kinds.DATASTORE_CLUSTER), ("datastores",)),
+    **dict.fromkeys((kinds.NETWORK, kinds.SWITCH), ("networks",)),
 }
 
 
@@ -34,12 +47,17 @@ def escape(name: str) -> str:
     return re.sub(r"[%/\\]", lambda match: f"%{ord(match[0]):x}", name)
 
 
-def walk(session: Session, paths: Mapping[str, Sequence[str]]) -> Properties:
-    """Read every object of these types. Unlike a view, a traversal leaves nothing to destroy."""
-    names = ["folder"]
-    names += ["hosts", "members"] if HOST in paths else []
-    names += ["vms", "app_vms", "apps"] if VM in paths else []
-    names += ["datastores"] if DATASTORE in paths else []
+def kind_of(ref: Ref) -> str:
+    return kinds.SUBTYPES.get(ref.type, ref.type)
+
+
+def walk(session: Session, paths: Mapping[str, Sequence[str]], reach: Iterable[str]) -> Properties:
+    """Read the objects of these types on the way to the kinds in `reach`.
+
+    Unlike a view, a traversal leaves nothing to destroy.
+    """
+    needed = {"folder", *(name for kind in reach for name in _WAYS.get(kind, ()))}
+    names = [name for name in _STEPS if name in needed]
     steps = []
     for name in names:
         kind, path = _STEPS[name]
@@ -65,20 +83,20 @@ class Entity:
 
 class InventoryTree:
     def __init__(self, session: Session, extra: Mapping[str, Sequence[str]]):
-        """Read the tree, and the `extra` paths by type. VMs are read only if it names them."""
-        paths = {kind: ["name", "parent"] for kind in (ROOT, DATACENTER, "ComputeResource", HOST)}
-        if VM in extra:
-            paths[VM] = ["name", "runtime.host", "config.template"]
-        for kind, names in extra.items():
-            paths[kind] = sorted({*paths.get(kind, ()), *names})
+        """Read the tree, and the `extra` paths by type. Below the hosts, only what it names."""
+        paths = {kind: ["name", "parent"] for kind in (FOLDER, DATACENTER, "ComputeResource", HOST)}
+        # A datastore cluster is read as the folder that it also is.
+        for kind in extra.keys() - {kinds.DATASTORE_CLUSTER}:
+            own = ("runtime.host", "config.template") if kind == VM else ()
+            paths[kind] = sorted({"name", "parent", *own, *extra[kind]})
         self.nodes: dict[Ref, Entity] = {}
         self._by_name: dict[tuple[str, str], list[Entity]] = {}
-        for ref, values in walk(session, paths).items():
+        for ref, values in walk(session, paths, {HOST, *extra}).items():
             readable = {key: value for key, value in values.items() if not isinstance(value, Fault)}
             if "name" in readable:
                 node = self.nodes[ref] = Entity(ref, unescape(readable["name"]), readable)
                 for key in {node.name.lower(), ref.id.lower()}:
-                    self._by_name.setdefault((ref.type, key), []).append(node)
+                    self._by_name.setdefault((kind_of(ref), key), []).append(node)
 
     def lineage(self, node: Entity | None) -> Iterator[Entity]:
         """The node and all that hold it. A VM counts as inside its host."""
@@ -88,7 +106,7 @@ class InventoryTree:
             node = self.nodes.get(above)
 
     def holder(self, node: Entity, kind: str) -> Entity | None:
-        return next((other for other in self.lineage(node) if other.ref.type == kind), None)
+        return next((other for other in self.lineage(node) if kind_of(other.ref) == kind), None)
 
     def holder_name(self, node: Entity, kind: str) -> str | None:
         holder = self.holder(node, kind)
@@ -99,11 +117,28 @@ class InventoryTree:
         return all(holder and holder.is_called(name) for holder, name in holders)
 
     def named(self, kind: str, name: str) -> list[Entity]:
+        """Folders and resource pools nest, so the end of a path such as prod/web serves too."""
         similar = self._by_name.get((kind, name.lower()), [])
-        return [node for node in similar if node.is_called(name)]
+        if similar or kind not in (FOLDER, POOL) or "/" not in name:
+            return [node for node in similar if node.is_called(name)]
+        ends = self.named(kind, name.rpartition("/")[2])
+        return [node for node in ends if f"/{self.path(node)}".endswith(f"/{name.lstrip('/')}")]
+
+    def child(self, parent: Ref, kind: str, name: str) -> Ref | None:
+        inside = (node for node in self.named(kind, name) if node.values.get("parent") == parent)
+        return next((node.ref for node in inside if node.name == name), None)
+
+    def nesting(self, node: Entity, kind: str) -> list[str]:
+        """The folders or pools down to the node, but for the top one, which vSphere hides."""
+        names = []
+        above: Any = node
+        while above and above.ref.type != DATACENTER:
+            names += [above.name] if above.ref.type == kind else []
+            above = self.nodes.get(above.values.get("parent"))
+        return names[-2::-1]
 
     def within(self, kind: str, filters: Filters) -> list[Entity]:
-        nodes = (node for node in self.nodes.values() if node.ref.type == kind)
+        nodes = (node for node in self.nodes.values() if kind_of(node.ref) == kind)
         return sorted((n for n in nodes if self.matches(n, filters)), key=lambda n: (n.name, n.ref))
 
     def select(self, kind: str, filters: Filters, *, optional: bool = False) -> list[Entity]:
@@ -111,28 +146,32 @@ class InventoryTree:
 
         If `optional`, the object that the kind's own filter names need not exist.
         """
+        # By id, and as a message names them.
         outer: dict[str, str] = {}
+        said: dict[str, str] = {}
         for level in (level for level in NOUNS if level in filters):
             name, noun = filters[level], NOUNS[level]
             found = [node for node in self.named(level, name) if self.matches(node, outer)]
             if len(found) > 1:
-                places = ", ".join(f"{node.ref.id} ({self._path(node)})" for node in found)
+                places = ", ".join(f"{node.ref.id} ({self.path(node)})" for node in found)
                 raise SalternError(
                     f"The {noun} name {name!r} is ambiguous: {places}. "
                     "Add a filter such as datacenter_name, or give the id as the name"
                 )
-            if not found and not (optional and level == kind):
+            if not found and optional and level == kind:
+                return []
+            if not found:
                 hint = suggestion(name, (node.name for node in self.within(level, outer)))
                 raise NeedsEarlierState(
-                    f"There is no {noun} {name!r}{describe(outer)}.{hint}", (level, name)
+                    f"There is no {noun} {name!r}{describe(said)}.{hint}", (level, name)
                 )
-            outer[level] = name
-        return self.within(kind, filters)
+            outer[level], said[level] = found[0].ref.id, found[0].name
+        return found if kind in outer else self.within(kind, outer)
 
     def one(self, kind: str, name: str, outer: Filters | None = None) -> Entity:
         return self.select(kind, {**(outer or {}), kind: name})[0]
 
-    def _path(self, node: Entity) -> str:
+    def path(self, node: Entity) -> str:
         return "/".join(other.name for other in reversed(list(self.lineage(node))[:-1]))
 
 

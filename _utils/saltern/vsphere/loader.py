@@ -25,14 +25,19 @@ from typing import TYPE_CHECKING, Any
 
 from saltern.errors import SalternError
 from saltern.vsphere import parameters
-from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST, NOUNS, ROOT, VM
+from saltern.vsphere.kinds import ANY, CLUSTER, DATACENTER, HOST, NOUNS, OBJECT_TYPES, ROOT, VM
 
 Function = Callable[..., Any]
 _FILTERS = {"datacenter_name": DATACENTER, "cluster_name": CLUSTER, "host_name": HOST}
-_FILTERS_OF = {CLUSTER: ["datacenter_name"], HOST: list(_FILTERS), VM: list(_FILTERS)}
+_FILTERS_OF = {CLUSTER: ["datacenter_name"], **{kind: list(_FILTERS) for kind in (HOST, VM, ANY)}}
+_ON_ANY = (
+    "On an identity the object is implied. Elsewhere `profile` chooses the vCenter, and "
+    "`datacenter_name`, `cluster_name` or `host_name` names the object. Or give an `object_type` "
+    f"({', '.join(OBJECT_TYPES)}), with an `object_name` or for all that those filters select."
+)
 MODULES = {
     module.name: f"saltern.vsphere.{folder}.{module.name}"
-    for folder in ("hosts", "jobs", "objects")
+    for folder in ("hosts", "jobs", "machines", "objects", "vcenter")
     for module in pkgutil.iter_modules([os.path.join(os.path.dirname(__file__), folder)])
 }
 
@@ -50,11 +55,37 @@ class _LateModule:
 
 
 if TYPE_CHECKING:
-    from .hosts import facts, firewall, membership, modes, network, options, services, users
+    from .hosts import (
+        baseline,
+        disks,
+        facts,
+        firewall,
+        membership,
+        modes,
+        network,
+        options,
+        services,
+        software,
+        users,
+        vmkernel,
+    )
     from .jobs import calls, changes
     from .jobs.changes import Plan
     from .jobs.target import Target
-    from .objects import cloning, clusters, containers, datastores, rolling_maintenance, vms
+    from .machines import adapters, boot, cloning, ovf, relocation, virtual_disks, vms
+    from .objects import (
+        clusters,
+        containers,
+        datastore_clusters,
+        datastores,
+        folders,
+        pools,
+        port_groups,
+        rolling_maintenance,
+        rules,
+        switches,
+    )
+    from .vcenter import attributes, licenses, permissions, roles, storage_policies, tagging, tags
 else:
     Plan = Target = Any
     globals().update({name: _LateModule(path) for name, path in MODULES.items()})
@@ -67,6 +98,7 @@ class SaltFunction:
     operation: Function
     kind: str
     # Parameters that come first. The first names the object, and a second its datacenter.
+    # For the vCenter itself, the first may name a host to log in to instead.
     leading: tuple[str, ...] = ()
     writes: bool = False
     is_state: bool = False
@@ -80,8 +112,12 @@ class SaltFunction:
     filters_win: bool = False
     # Makes one result of the results by name.
     combine: Callable[[dict[str, Any]], Any] | None = None
-    # The leading parameters follow the operation's own, as they name what holds a new object.
-    comes_last: bool = False
+    # So many of the operation's own parameters stand before the leading ones.
+    after: int = 0
+    # For what lives in a datacenter. If none is named, the operation is given the whole vCenter.
+    anywhere: bool = False
+    # Is given each result and the arguments, in a thread that may use Salt's dunders.
+    then: Callable[[Any, dict[str, Any]], object] | None = None
     # Takes the connection that saltext.vmware's own states pass in.
     service_instance: bool = False
 
@@ -92,10 +128,12 @@ class SaltFunction:
         self.own |= inspect.signature(self.settings).parameters if self.settings else {}
         self.required = tuple(name for name, own in self.own.items() if own.default is own.empty)
         # The kind of object that each of the other parameters names.
-        self.levels = dict(zip(self.leading, (self.kind, DATACENTER)))  # noqa: B905
+        first = HOST if self.kind == ROOT else self.kind
+        self.levels = dict(zip(self.leading, (first, DATACENTER)))  # noqa: B905
+        filters = ["datacenter_name"] if self.anywhere and not self.leading else []
         self._filters = [
             name
-            for name in _FILTERS_OF.get(self.kind, [])
+            for name in _FILTERS_OF.get(self.kind, filters)
             if name not in (*self.own, *self.leading)
             and (len(self.leading) < 2 or name != "datacenter_name")
         ]
@@ -105,13 +143,15 @@ class SaltFunction:
     def _signature(self) -> inspect.Signature:
         # A state must take `name`.
         label = ["name"] if self.is_state and "name" not in (*self.own, *self.leading) else []
-        first, last = ((), self.leading) if self.comes_last else (self.leading, ())
-        defaults: dict[str, Any] = dict.fromkeys((*label, *first))
-        # An identity leaves the leading names out, and no required parameter may follow them.
-        stand_in = None if defaults else Parameter.empty
-        for name, own in self.own.items():
-            defaults[name] = stand_in if name in self.required else own.default
-        defaults |= dict.fromkeys((*last, *self._filters, "profile"))
+        own = list(self.own)
+        chosen = ["object_type", "object_name"] if self.kind == ANY else []
+        names = [*label, *own[: self.after], *self.leading, *own[self.after :], *chosen]
+        defaults: dict[str, Any] = {}
+        for name in (*names, *self._filters, "profile"):
+            default = self.own[name].default if name in self.own else None
+            # An identity leaves the leading names out, and no required parameter may follow them.
+            may_be_required = all(other is Parameter.empty for other in defaults.values())
+            defaults[name] = default if may_be_required or name not in self.required else None
         if self.writes and self.kind == HOST and not self.optional:
             defaults["all_hosts"] = False
         if self.service_instance:
@@ -124,9 +164,11 @@ class SaltFunction:
         return inspect.Signature(named + unknown)
 
     def explanation(self) -> str:
-        noun = NOUNS[self.kind]
         if self.kind == ROOT:
             return "Runs on an ordinary minion or the parent; `profile` chooses the vCenter."
+        if self.kind == ANY:
+            return textwrap.fill(_ON_ANY, 92)
+        noun = NOUNS[self.kind]
         text = f"On an identity the {noun} is implied. Elsewhere `profile` chooses the vCenter"
         if self.leading:
             text += f", and `{self.leading[0]}` names the {noun}"

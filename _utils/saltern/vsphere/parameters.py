@@ -12,6 +12,13 @@ Toggle = Literal["enabled", "disabled"]
 VmMonitoring = Literal["vmMonitoringDisabled", "vmMonitoringOnly", "vmAndAppMonitoring"]
 Isolation = Literal["none", "powerOff", "shutdown"]
 Priority = Literal["disabled", "lowest", "low", "medium", "high", "highest"]
+LoadBalancing = Literal[
+    "loadbalance_srcid",
+    "loadbalance_srcmac",
+    "loadbalance_ip",
+    "loadbalance_loadbased",
+    "failover_explicit",
+]
 Reaction = Literal["none", "reset"]
 Protection = Literal["disabled", "warning", "restartConservative", "restartAggressive"]
 
@@ -107,3 +114,113 @@ class CloneSettings:
     power_on: bool = False
     metadata: dict[str, Any] | None = field(default=None, repr=False)
     userdata: Any = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class DiskSettings:
+    size_gb: Count | None = None
+    datastore_name: str | None = None
+    thin: bool | None = None
+    mode: Literal["persistent", "independent_persistent", "independent_nonpersistent"] | None = None
+
+
+@dataclass(frozen=True)
+class AdapterSettings:
+    network_name: str | None = None
+    adapter_type: Literal["vmxnet3", "e1000e", "e1000"] | None = None
+    mac: str | None = None
+    connected: bool | None = None
+
+
+@dataclass(frozen=True)
+class RelocationSettings:
+    new_host_name: str | None = None
+    datastore_name: str | None = None
+    resource_pool: str | None = None
+    folder: str | None = None
+
+
+@dataclass(frozen=True)
+class OvfSettings:
+    datastore_name: str | None = None
+    networks: dict[str, str] | None = None
+    properties: dict[str, Any] | None = field(default=None, repr=False)
+    deployment_option: str | None = None
+    disk_provisioning: Literal["thin", "thick", "eagerZeroedThick"] | None = None
+    power_on: bool = False
+
+
+@dataclass(frozen=True)
+class VmkernelSettings:
+    port_group_name: str | None = None
+    dvswitch_name: str | None = None
+    vswitch_name: str | None = None
+    enable_fault_tolerance: bool | None = None
+    enable_management_traffic: bool | None = None
+    enable_provisioning: bool | None = None
+    enable_replication: bool | None = None
+    enable_replication_nfc: bool | None = None
+    enable_vmotion: bool | None = None
+    enable_vsan: bool | None = None
+    mtu: Mtu | None = None
+    network_default_gateway: str | None = None
+    network_ip_address: str | None = None
+    network_subnet_mask: str | None = None
+    network_tcp_ip_stack: Literal["default", "provisioning", "vmotion"] | None = None
+    network_type: Literal["static", "dhcp"] | None = None
+
+
+@dataclass(frozen=True)
+class DistributedSwitchSettings:
+    uplink_count: Annotated[int, range(1, 33)] | None = None
+    uplink_prefix: str | None = None
+    switch_version: str | None = None
+    switch_description: str | None = None
+    mtu: Mtu | None = None
+    discovery_protocol: Literal["cdp", "lldp", "disabled"] | None = None
+    discovery_operation: Literal["both", "advertise", "listen"] | None = None
+    multicast_filtering_mode: Literal["basic", "snooping"] | None = None
+    contact_name: str | None = None
+    contact_description: str | None = None
+    network_forged_transmits: bool | None = None
+    network_mac_changes: bool | None = None
+    network_promiscuous: bool | None = None
+    health_check_teaming_failover: bool | None = None
+    health_teaming_failover_interval: Count | None = None
+    health_vlan_mtu: bool | None = None
+    health_vlan_mtu_interval: Count | None = None
+
+
+@dataclass(frozen=True)
+class DistributedPortGroupSettings:
+    vlan_id: Annotated[int, range(4095)] | None = None
+    vlan_trunk: list[str] | None = None
+    binding: Literal["static", "ephemeral"] | None = None
+    num_ports: Annotated[int, range(8193)] | None = None
+    description: str | None = None
+    promiscuous: bool | None = None
+    mac_changes: bool | None = None
+    forged_transmits: bool | None = None
+    load_balancing: LoadBalancing | None = None
+    active_uplinks: list[str] | None = None
+    standby_uplinks: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class PoolSettings:
+    cpu_reservation: Annotated[int, range(2**31)] | None = None
+    cpu_limit: int | None = None
+    cpu_shares: Any = None
+    cpu_expandable: bool | None = None
+    memory_reservation: Annotated[int, range(2**31)] | None = None
+    memory_limit: int | None = None
+    memory_shares: Any = None
+    memory_expandable: bool | None = None
+
+
+@dataclass(frozen=True)
+class DatastoreClusterSettings:
+    datastores: list[str] | None = None
+    enable_drs: bool | None = None
+    automation_level: Literal["manual", "automated"] | None = None
+    space_threshold: Annotated[int, range(50, 101)] | None = None

@@ -7,12 +7,13 @@ from typing import Any
 
 from saltern.errors import SalternError, suggestion
 from saltern.identities import Inventory, Member
-from saltern.vsphere import grains, loader
+from saltern.vsphere import arguments, grains, loader
 from saltern.vsphere.client import config, session, wire
 from saltern.vsphere.inventory import Entity, InventoryTree
 from saltern.vsphere.jobs.batch import Batch, parse_handle
 from saltern.vsphere.jobs.target import Target
 from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST, VM
+from saltern.vsphere.vcenter import tagging
 
 KINDS = {platform: kind for kind, platform in grains.PLATFORMS.items()}
 DEFAULT_KINDS = ("datacenter", "cluster", "esxi")
@@ -28,6 +29,7 @@ class VsphereProvider:
         kinds = DEFAULT_KINDS if block.get("kinds") is None else block["kinds"]
         self._kinds = {_kind(name, "kinds") for name in _texts(kinds, "kinds")}
         self._include, self._exclude = _patterns(block, "include"), _patterns(block, "exclude")
+        self._with_tags = arguments.check(block.get("tags", True), bool, "proxy:tags")
         # Jobs are forked from here, and these imports would cost each half a second.
         wire.schema()
         for module in loader.MODULES.values():
@@ -39,14 +41,24 @@ class VsphereProvider:
         about = self._session.about
         # A standalone host makes up a datacenter for itself.
         kinds = self._kinds if about["apiType"] == "VirtualCenter" else self._kinds & {HOST, VM}
+        nodes = [
+            node
+            for node in tree.nodes.values()
+            if node.ref.type in kinds and self._is_wanted(node, tree)
+        ]
+        tags = {}
+        if self._with_tags and about["apiType"] == "VirtualCenter":
+            tags = tagging.for_grains(
+                Batch(self._session, self._profile), [node.ref for node in nodes]
+            )
         members = [
             Member(
                 _suffix(node, tree),
                 "/".join((about.get("instanceUuid", ""), *node.ref)),
-                grains.of_node(node, tree, self._session.login.host),
+                grains.of_node(node, tree, self._session.login.host)
+                | {"tags": tags.get(node.ref.id, {})},
             )
-            for node in tree.nodes.values()
-            if node.ref.type in kinds and self._is_wanted(node, tree)
+            for node in nodes
         ]
         return Inventory(members, wire.plain(grains.of_server(self._session.login.host, about)))
 

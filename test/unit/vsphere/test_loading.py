@@ -6,13 +6,11 @@ import re
 import subprocess
 import sys
 
-import pytest
 import yaml
 
 from support import PEERS, REPO, write_tree
 from support.estate import BIN
-from support.manual import examples
-from support.vsphere import H0, H1, H2, minion_options, writes
+from support.vsphere import H0, H1, H2, minion_options, ours
 
 PAGE = "docs/vsphere_functions.md"
 # Runs in a process of its own, since entry points and imports cannot be taken back.
@@ -26,10 +24,6 @@ states = salt.loader.states(opts, functions, {}, {})
 """
 
 
-def ours(loader):
-    return {name for name in loader if name.startswith("vmware_")}
-
-
 def run_script(root, path, code, **options):
     (root / "minion").write_text(json.dumps(minion_options(root, **options)))
     settings = {"PYTHONPATH": os.pathsep.join(map(str, (path, REPO / "_utils")))}
@@ -41,7 +35,7 @@ def run_script(root, path, code, **options):
 
 def test_the_reference_is_whole(loaded_minion):
     functions, states = loaded_minion.functions, loaded_minion.states
-    for name, text in functions["sys.doc"]("vmware_*").items():
+    for name, text in functions["sys.doc"]("vmware_*", "storage_policy").items():
         assert re.search(rf"salt .* {name}\b", text), name
     for name in ours(states):
         example = states[name].__doc__.partition("Example:\n")[2].rpartition("\n\n")[0]
@@ -55,7 +49,9 @@ def test_the_reference_is_whole(loaded_minion):
 
 def test_the_manuals_table_lists_everything(loaded_minion):
     listed = {"functions": set(), "states": set()}
-    for row in re.findall(r"^\| `vmware_\w+` .*", (REPO / PAGE).read_text(), re.M):
+    for row in re.findall(
+        r"^\| `(?:vmware_\w+|storage_policy)` .*", (REPO / PAGE).read_text(), re.M
+    ):
         (module,), reads, changes, states = (re.findall(r"`(\w+)`", c) for c in row.split("|")[1:5])
         listed["functions"] |= {f"{module}.{name}" for name in reads + changes}
         listed["states"] |= {f"{module}.{name}" for name in states}
@@ -86,14 +82,14 @@ def test_beside_saltext_vmware_ours_win_and_its_others_work(sim, tmp_path):
 import inspect
 def owner(loader, name):
     return "saltext" if "saltext" in inspect.unwrap(loader[name]).__code__.co_filename else "ours"
-theirs = ["vmware_esxi.get_vmkernel_adapters", "vmware_vm.boot_manager"]
+theirs = ["vmware_esxi.reset_config", "vmware_vsphere.list_networks"]
 shared = ["vmware_esxi.get_dns_config", "vmware_esxi.remove", "vmware_vm.info"]
 from saltext.vmware.utils import connect
 instance = connect.get_service_instance(config=opts, profile="lab")
 print(json.dumps([
     [owner(functions, name) for name in theirs + shared],
-    [owner(states, f"vmware_esxi.{name}") for name in ("role_present", "lockdown_mode")],
-    list(functions["vmware_esxi.get_vmkernel_adapters"](service_instance=instance)),
+    [owner(states, name) for name in ("nsxt_license.present", "vmware_esxi.lockdown_mode")],
+    list(functions["vmware_vsphere.list_ssds"](service_instance=instance)),
     functions["vmware_esxi.list_hosts"](service_instance=instance),
 ]))
 """
@@ -118,49 +114,3 @@ def test_a_fault_fails_salt_call(sim, tmp_path):
     assert json.loads(done.stdout)["local"] == {H0: True, H1: refused, H2: True}
     assert done.returncode == 1
     assert sim.login["password"] not in done.stdout + done.stderr
-
-
-@pytest.fixture
-def baseline(minion):
-    """Render vsphere.baseline as a host's identity does, and return its states."""
-
-    def render(settings):
-        minion.set("__pillar__", vsphere={"baseline": settings})
-        return minion.render(REPO / "states/vsphere/baseline.sls")
-
-    return render
-
-
-def test_the_manuals_baseline(sim, minion, baseline):
-    (pillar,) = map(yaml.safe_load, examples(PAGE, "The host baseline")[:1])
-    with minion.as_identity(sim.login, H0):
-        states = baseline(pillar["vsphere"]["baseline"])
-        runs = [
-            {
-                name: minion.apply(*state[:2], test=test, **state[2])["result"]
-                for name, state in states.items()
-            }
-            for test in (True, False, True)
-        ]
-    drifted = ["esxi_dns", "esxi_firewall", "esxi_ntp", "esxi_syslog", "esxi_options"]
-    assert runs[0] == {"esxi_ssh": True, **dict.fromkeys(drifted)}
-    assert runs[1] == runs[2] == dict.fromkeys(runs[0], True)
-    assert writes(sim.calls())["UpdateServicePolicy"] == 1
-
-
-@pytest.mark.parametrize(
-    ("settings", "result", "comment"),
-    [
-        (None, True, "has no vsphere:baseline"),
-        ({"ntp": None}, True, "has no vsphere:baseline"),
-        ({"npt": {"servers": ["a"]}, "ssh": {"running": True}}, False, "look at: npt"),
-        ({"ntp": ["a"]}, False, "look at: ntp"),
-        ({"ssh": False}, False, "look at: ssh"),
-        (["ntp"], False, "to a mapping"),
-    ],
-)
-def test_a_baseline_that_says_nothing_or_is_wrong(minion, baseline, settings, result, comment):
-    ((function, name, arguments),) = baseline(settings).values()
-    state = minion.apply(function, name, **arguments)
-    assert state["result"] is result
-    assert comment in state["comment"]

@@ -52,7 +52,11 @@ def test_one_query_finds_everything_but_vms(sim, provider_for):
         "cluster.DC0.DC0_C0",
         *(f"esxi.{h}" for h in (H0, H1, H2)),
     ]
-    assert sim.calls() == {"RetrieveServiceContent": 1, "Login": 1, "RetrievePropertiesEx": 1}
+    for_tags = {"LoginREST": 1, "RetrieveTag": 1}
+    assert (
+        sim.calls()
+        == {"RetrieveServiceContent": 1, "Login": 1, "RetrievePropertiesEx": 1} | for_tags
+    )
 
 
 def test_grains(sim, provider_for):

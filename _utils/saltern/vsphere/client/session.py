@@ -24,7 +24,10 @@ _FORMAT = 1
 _MAX_BACKOFF_DOUBLINGS = 4
 # A page must be read and decoded within one request's deadline.
 _PAGE = 250
-_READS = ("Retrieve", "Query", "CurrentTime")
+_READS = (
+    *("Retrieve", "Query", "CurrentTime", "fetch", "HostImageConfigGet", "DecodeLicense"),
+    *("CreateImportSpec", "PbmRetrieve", "PbmQuery"),
+)
 
 Properties = dict[Ref, dict[str, Any]]
 
@@ -43,9 +46,10 @@ def of(login: Login, opts: Mapping[str, Any]) -> "Session":
 class Session:
     def __init__(self, login: Login, folder: Path):
         self.login, self.folder = login, folder
-        self._transport = Transport(login)
+        self.transport = Transport(login)
         key = digest(f"{login.user}@{login.host}:{login.port}", *login.passwords)
-        self._file = folder / f"session-{key}.json"
+        self.key, self._file = key, folder / f"session-{key}.json"
+        self._content: dict[str, Any] = {}
         self._record: dict[str, Any] = {}
 
     @property
@@ -56,6 +60,18 @@ class Session:
     @property
     def root(self) -> Ref:
         return Ref(*self._current()["rootFolder"])
+
+    @property
+    def password(self) -> str:
+        """The one that the server took."""
+        return self.login.passwords[self._current()["password_number"]]
+
+    def service(self, name: str) -> Ref:
+        """One of the server's managers, such as "ovfManager"."""
+        self._content = self._content or self.call(SERVICE_INSTANCE, "RetrieveServiceContent")
+        if name not in self._content:
+            raise SalternError(f"{self.login.host} has no {name}; this takes a vCenter")
+        return self._content[name]
 
     def ping(self) -> None:
         self.call(SERVICE_INSTANCE, "CurrentTime")
@@ -112,14 +128,17 @@ class Session:
         action, body = wire.request(record["version"], this, method, arguments)
         headers = {"SOAPAction": action, "Content-Type": "text/xml; charset=utf-8"}
         headers |= {"User-Agent": "saltern", "Cookie": record.get("cookie", "")}
-        with self._transport.exchange("/sdk", body, headers) as (chunks, cookies):
+        path = "/sdk"
+        if wire.is_storage_policy(method):
+            path, body = "/pbm/sdk", wire.with_session(body, record["cookie"])
+        with self.transport.exchange("POST", path, body, headers) as (chunks, response):
             result = wire.reply(method, chunks)
         # A read without a session succeeds, with this fault in place of each property.
         if method.endswith("RetrievePropertiesEx") and any(
             _holds(values, "NotAuthenticated") for _, values in result[0]
         ):
             raise Fault("NotAuthenticated")
-        return result, cookies
+        return result, response.headers.get_all("Set-Cookie", [])
 
     def _current(self) -> dict[str, Any]:
         return self._record or self._renew(None)
@@ -165,16 +184,14 @@ class Session:
                 raise
             except Fault as fault:
                 if fault.kind != "InvalidLogin":
-                    raise SalternError(
-                        f"cannot log in to {self._transport.name}: {fault}"
-                    ) from None
+                    raise SalternError(f"cannot log in to {self.transport.name}: {fault}") from None
                 record = {"rejections": rejections + 1, "rejected_at": time.time()}
                 left = self._backoff(rejections + 1)
             finally:
                 disk.write_record(self._file, _FORMAT, record)
         if left > 0:
             raise SalternError(
-                f"{self._transport.name} rejected the password of {self.login.user}. So as not to "
+                f"{self.transport.name} rejected the password of {self.login.user}. So as not to "
                 f"lock the account, it is next tried in {left:.0f} s; a changed one, at once"
             )
         return record
@@ -184,7 +201,7 @@ class Session:
         return self.login.login_backoff * 2**doublings if rejections else 0
 
     def _log_in(self, last_good: int) -> dict[str, Any]:
-        with self._transport.exchange("/sdk/vimServiceVersions.xml") as (chunks, _):
+        with self.transport.exchange("GET", "/sdk/vimServiceVersions.xml") as (chunks, _):
             record: dict[str, Any] = {"version": wire.newest_common_version(b"".join(chunks))}
         content, _ = self._send(record, SERVICE_INSTANCE, "RetrieveServiceContent", {})
         for name in ("about", "rootFolder", "propertyCollector", "sessionManager"):

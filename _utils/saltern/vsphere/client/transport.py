@@ -7,7 +7,7 @@ import os
 import selectors
 import ssl
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -60,9 +60,14 @@ class Transport:
 
     @contextlib.contextmanager
     def exchange(
-        self, path: str, body: bytes | None = None, headers: Mapping[str, str] | None = None
-    ) -> Iterator[tuple[Iterator[bytes], list[str]]]:
-        """Send one request; yield the body's chunks and the cookies that it sets."""
+        self,
+        verb: str,
+        path: str,
+        body: bytes | Iterator[bytes] | None = None,
+        headers: Mapping[str, str] | None = None,
+        statuses: Container[int] = (200, 500),
+    ) -> Iterator[tuple[Iterator[bytes], http.client.HTTPResponse]]:
+        """Send one request; yield the chunks of the answer's body, and the answer."""
         deadline = time.monotonic() + self._login.timeout
         connection, response, sent = None, None, False
         try:
@@ -71,11 +76,14 @@ class Transport:
             link.deadline = deadline
             link.settimeout(self._login.timeout)
             sent = True
-            connection.request("POST" if body else "GET", path, body, dict(headers or {}))
+            connection.request(verb, path, body, dict(headers or {}))
+            if isinstance(body, Iterator):
+                # An upload may take hours, and fails only if it stalls.
+                link.deadline = time.monotonic() + self._login.timeout
             response = connection.getresponse()
-            if response.status not in (200, 500):
+            if response.status not in statuses:
                 raise http.client.HTTPException(f"HTTP {response.status} {response.reason}")
-            yield _chunks(response), response.headers.get_all("Set-Cookie", [])
+            yield _chunks(response), response
         except TimeoutError:
             message = f"{self.name} did not answer within {self._login.timeout:g} s"
             raise Unreachable(message, sent=sent, timed_out=True) from None

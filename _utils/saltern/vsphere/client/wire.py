@@ -5,17 +5,22 @@ knows the schema and writes the requests. Replies are decoded here: its own pars
 slower, and returns objects that Salt cannot send.
 """
 
+import base64
 import functools
 import importlib
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
+from xml.sax.saxutils import escape
 
 from saltern.errors import SalternError
 
 NAMESPACE = "urn:vim25"
+# Storage policies have a service of their own, in which every name begins with "Pbm".
+_PBM, _PBM_VERSION = "urn:pbm", "pbm.version.version11"
 _TAG = f"{{{NAMESPACE}}}"
 _XSI_TYPE = "{http://www.w3.org/2001/XMLSchema-instance}type"
 _SOAP_FAULT = "{http://schemas.xmlsoap.org/soap/envelope/}Fault"
@@ -76,11 +81,28 @@ def address_of(service_instance: Any) -> str:
     return service_instance._stub.host
 
 
+def is_storage_policy(name: str) -> bool:
+    return name.startswith("Pbm")
+
+
+def _namespace(name: str) -> str:
+    return _PBM if is_storage_policy(name) else NAMESPACE
+
+
+def with_session(body: bytes, cookie: str) -> bytes:
+    """The service for storage policies takes vCenter's session in a SOAP header."""
+    found = re.search(r'vmware_soap_session="?([^";]*)', cookie)
+    header = f"<vcSessionCookie>{escape(found[1]) if found else ''}</vcSessionCookie>"
+    start = b"<soapenv:Body>"
+    return body.replace(start, f"<soapenv:Header>{header}</soapenv:Header>".encode() + start, 1)
+
+
 def request(
     version: str, this: Ref, method: str, arguments: Mapping[str, Any]
 ) -> tuple[str, bytes]:
     """Return the SOAPAction and the body."""
-    info = schema().GetWsdlMethod(NAMESPACE, method).info
+    info = schema().GetWsdlMethod(_namespace(method), method).info
+    version = _PBM_VERSION if is_storage_policy(method) else version
     assert set(arguments) <= {param.name for param in info.params}, (method, list(arguments))
     values = [_encode(version, arguments.get(param.name), param.type) for param in info.params]
     serializer = _serializer(version)
@@ -109,6 +131,11 @@ def _encode(version: str, value: Any, kind: Any = object) -> Any:
         return schema().vmodlTypes["long"](value)
     if kind is type:
         return _vmodl(value)
+    # These two were decoded as text, and now go back.
+    if kind is datetime:
+        return sys.modules["pyVmomi.Iso8601"].ParseISO8601(value)
+    if kind is schema().binary:
+        return kind(base64.b64decode(value))
     return value if kind is object else kind(value)
 
 
@@ -126,7 +153,7 @@ def _field_type(version: str, built: Any, name: str) -> Any:
 
 @functools.cache
 def _vmodl(name: str) -> Any:
-    return schema().GetWsdlType(NAMESPACE, name)
+    return schema().GetWsdlType(_namespace(name), name)
 
 
 def reply(method: str, chunks: Iterable[bytes]) -> Any:
@@ -151,7 +178,7 @@ def reply(method: str, chunks: Iterable[bytes]) -> Any:
         raise _fault(answer.find("detail/*"), answer.findtext("faultstring"))
     if method.endswith("RetrievePropertiesEx"):
         return objects, answer.findtext(f"*/{_TAG}token")
-    kind = schema().GetWsdlMethod(NAMESPACE, method).info.result
+    kind = schema().GetWsdlMethod(_namespace(method), method).info.result
     if issubclass(kind, list):
         return [_decode(child, _decoder(kind.Item)) for child in answer]
     return _decode(answer[0], _decoder(kind)) if len(answer) else None
@@ -171,8 +198,8 @@ def _object_content(element: Element) -> tuple[Ref, dict[str, Any]]:
 def _fault(detail: Element | None, message: str | None) -> Fault:
     if detail is None:
         return Fault("ServerFault", message or "")
-    kind = detail.get(_XSI_TYPE) or detail.tag.removeprefix(_TAG).removesuffix("Fault")
-    details = {child.tag.removeprefix(_TAG): child.text or "" for child in detail}
+    kind = detail.get(_XSI_TYPE) or detail.tag.rpartition("}")[2].removesuffix("Fault")
+    details = {child.tag.rpartition("}")[2]: child.text or "" for child in detail}
     # A host's faults say little more than "an error occurred", and give the cause here.
     causes = (cause.text for cause in detail.iterfind(f"{_TAG}faultMessage/{_TAG}message"))
     parts = dict.fromkeys(filter(None, (message, *causes)))
@@ -248,7 +275,8 @@ def _fields(kind: Any) -> dict[str, tuple[str, bool, Decoder]]:
     fields = {}
     for info in kind._GetPropertyList():
         many = issubclass(info.type, list)
-        fields[_TAG + info.name] = info.name, many, _decoder(info.type.Item if many else info.type)
+        field = info.name, many, _decoder(info.type.Item if many else info.type)
+        fields[_TAG + info.name] = fields[f"{{{_PBM}}}{info.name}"] = field
     return fields
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import salt.utils.data
+from salt.utils.stringutils import camel_to_snake_case
 
 from saltern.vsphere import grains
 from saltern.vsphere.hosts.modes import MAINTENANCE
@@ -42,6 +43,11 @@ def of_host(host: Target, key: str | None, default: Any, delimiter: str) -> Any:
         },
     }
     return salt.utils.data.traverse_dict_and_list(facts, key, default, delimiter) if key else facts
+
+
+def capabilities(host: Target) -> dict[str, Any]:
+    found = (host.get("capability") or {}).items()
+    return {camel_to_snake_case(key): value for key, value in found if key != "_type"}
 
 
 def _nic(spec: dict[str, Any]) -> dict[str, Any]:

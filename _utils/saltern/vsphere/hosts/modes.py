@@ -43,7 +43,8 @@ def plan_maintenance(
         enter,
         lambda: host.write(method, seconds=limit + _GRACE_SECONDS, timeout=limit, **more),
     )
-    return having(plan, ("maintenance", host.ref.id), ("idle", host.ref.id)) if enter else plan
+    effects = ("maintenance", "idle") if enter else ("in service",)
+    return having(plan, *((effect, host.ref.id) for effect in effects))
 
 
 def lockdown(host: Target) -> str:

@@ -31,7 +31,7 @@ _DNS_FIELDS = {
     "ip": "address",
     "search_domains": "searchDomain",
 }
-_SECURITY = {
+SECURITY = {
     "promiscuous": "allowPromiscuous",
     "mac_changes": "macChanges",
     "forged_transmits": "forgedTransmits",
@@ -194,12 +194,12 @@ def _raw(host: Target) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def _security(spec: Mapping[str, Any]) -> dict[str, bool | None]:
     security = spec.get("policy", {}).get("security", {})
-    return {ours: security.get(theirs) for ours, theirs in _SECURITY.items()}
+    return {ours: security.get(theirs) for ours, theirs in SECURITY.items()}
 
 
 def _with_security(spec: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     """An update replaces the whole spec, so all that is not ours is sent back as it came."""
-    changed = {theirs: new[ours] for ours, theirs in _SECURITY.items() if ours in new}
+    changed = {theirs: new[ours] for ours, theirs in SECURITY.items() if ours in new}
     if not changed:
         return dict(spec)
     policy = spec.get("policy", {})

@@ -1,11 +1,12 @@
 """A host's services, and its clock, which is one of them."""
 
 import functools
+from datetime import datetime, timezone
 from typing import Any, Literal
 
 from saltern.vsphere import arguments
 from saltern.vsphere.jobs.changes import Change, Plan, step
-from saltern.vsphere.jobs.target import Target
+from saltern.vsphere.jobs.target import CONNECTION, Target
 
 Policy = Literal["on", "off", "automatic"]
 State = Literal["running", "stopped"]
@@ -69,6 +70,19 @@ def ntp(host: Target) -> dict[str, Any]:
         "ntp_servers": config.get("server", []),
         "ntp_config_file": config.get("configFile"),
     }
+
+
+def clock(host: Target) -> str:
+    """The host's own time, in UTC. The API takes one request for each host."""
+    host.get(CONNECTION)
+    return host.query(host.manager("dateTimeSystem"), "QueryDateTime")
+
+
+def set_clock(host: Target) -> None:
+    host.get(CONNECTION)
+    host.write(
+        "UpdateDateTime", on="dateTimeSystem", dateTime=datetime.now(timezone.utc).isoformat()
+    )
 
 
 def plan_ntp_servers(host: Target, servers: list[str] | None) -> Plan:

@@ -2,7 +2,9 @@
 
 import math
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
@@ -12,9 +14,10 @@ from saltern.vsphere.client.session import Session
 from saltern.vsphere.client.wire import Ref
 from saltern.vsphere.inventory import InventoryTree
 from saltern.vsphere.jobs.tasks import Tasks
-from saltern.vsphere.kinds import VM
+from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST
 
 Value = TypeVar("Value")
+_GATHERING_SECONDS = 0.1
 
 
 def parse_handle(handle: str) -> tuple[str, Ref]:
@@ -34,6 +37,7 @@ class Batch(AbstractContextManager["Batch"]):
         self._gates: dict[Hashable, threading.Lock] = {}
         self._values: dict[Ref, dict[str, Any]] = {ref: {} for ref in refs}
         self._shared: dict[Hashable, Any] = {}
+        self._groups: dict[Hashable, tuple[list[Any], Future[Any]]] = {}
 
     def __exit__(self, *_: object) -> None:
         """The session outlives the job."""
@@ -43,6 +47,10 @@ class Batch(AbstractContextManager["Batch"]):
             for ref in refs:
                 self._values.setdefault(ref, {})
 
+    def refs(self) -> list[Ref]:
+        with self._lock:
+            return list(self._values)
+
     def read(self, ref: Ref, paths: Sequence[str]) -> list[Any]:
         """The value of each path: None if unset, and the error if it could not be read."""
         while True:
@@ -50,7 +58,7 @@ class Batch(AbstractContextManager["Batch"]):
                 known = self._values.setdefault(ref, {})
                 if all(path in known for path in paths):
                     return [known[path] for path in paths]
-            with self._gate((ref.type, *paths)):
+            with self.gate((ref.type, *paths)):
                 self._load(ref, paths)
 
     def forget(self, ref: Ref) -> None:
@@ -66,7 +74,7 @@ class Batch(AbstractContextManager["Batch"]):
 
     def shared(self, key: Hashable, load: Callable[[], Value]) -> Value:
         """Load something once for the job, or until `forget_shared`."""
-        with self._gate(key):
+        with self.gate(key):
             store = self._shared
             if key not in store:
                 try:
@@ -77,14 +85,38 @@ class Batch(AbstractContextManager["Batch"]):
             raise SalternError(str(store[key]))
         return store[key]
 
+    def has_shared(self, key: Hashable) -> bool:
+        return key in self._shared
+
     def forget_shared(self) -> None:
         self._shared = {}
 
-    def inventory(self, *, vms: bool = False) -> InventoryTree:
-        extra: dict[str, list[str]] = {VM: []} if vms else {}
-        return self.shared(("inventory", vms), lambda: InventoryTree(self.session, extra))
+    def inventory(self, *kinds: str) -> InventoryTree:
+        """The tree down to the hosts, and the objects of these kinds."""
+        extra = dict.fromkeys(sorted({*kinds} - {DATACENTER, CLUSTER, HOST}), ())
+        return self.shared(("inventory", *extra), lambda: InventoryTree(self.session, extra))
 
-    def _gate(self, key: Hashable) -> threading.Lock:
+    def together(self, key: Hashable, item: Any, send: Callable[[list[Any]], Value]) -> Value:
+        """Make one request for the items of all who come with this key at about the same time."""
+        with self._lock:
+            items, answer = self._groups.setdefault(key, ([], Future()))
+            items.append(item)
+            is_first = len(items) == 1
+        if is_first:
+            seen = 0
+            while seen < len(items):
+                seen = len(items)
+                time.sleep(_GATHERING_SECONDS)
+            with self._lock:
+                del self._groups[key]
+            try:
+                answer.set_result(send(items))
+            except Exception as error:
+                answer.set_exception(error)
+        return answer.result()
+
+    def gate(self, key: Hashable) -> threading.Lock:
+        """A lock for work that the job's objects must do one after another."""
         with self._lock:
             return self._gates.setdefault(key, threading.Lock())
 

@@ -12,6 +12,7 @@ from saltern.common.options import unwrap
 from saltern.errors import SalternError
 from saltern.vsphere.client import wire
 from saltern.vsphere.jobs import changes, selection
+from saltern.vsphere.jobs.batch import parse_handle
 from saltern.vsphere.jobs.invocation import Invocation, bind
 from saltern.vsphere.jobs.target import Target
 from saltern.vsphere.kinds import NOUNS, ROOT
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 # Most of these only wait for a task; the session's `concurrency` limits the requests.
 _THREADS = 256
+_UNSEEN = "made by a state without a preview"
 
 
 class Caller(NamedTuple):
@@ -35,9 +37,12 @@ class Caller(NamedTuple):
 def run_function(
     function: SaltFunction, caller: Caller, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
-    wanted = bind(function, args, kwargs, on_identity=identities.current() is not None)
+    wanted = bind(function, args, kwargs, _own_kind())
     results = _each(wanted, caller, lambda target: function.operation(target, **wanted.arguments))
     failures = {name: error for name, error in results.items() if isinstance(error, SalternError)}
+    if function.then:
+        for name in results.keys() - failures.keys():
+            function.then(results[name], wanted.arguments)
     if failures and (wanted.single or function.combine):
         raise SalternError("; ".join(f"{name}: {error}" for name, error in failures.items()))
     if function.combine:
@@ -59,13 +64,13 @@ def run_state(
     # What the earlier states of a test run would have brought about.
     previewed: set[changes.Effect] = set()
     try:
-        wanted = bind(function, args, kwargs, on_identity=identities.current() is not None)
+        wanted = bind(function, args, kwargs, _own_kind())
         if test:
             previewed = caller.context.setdefault(_previews_key(wanted, caller), set())
         plan = functools.partial(function.operation, **wanted.arguments)
         results = _each(wanted, caller, lambda target: changes.carry_out(plan(target), test=test))
     except changes.NeedsEarlierState as error:
-        result, comment = _failure([("", _wrong_argument(plan) or error)], previewed)
+        result, comment = _failure([("", _wrong_argument(plan) or error)], previewed, wanted)
         return {"name": name, "result": result, "changes": {}, "comment": comment}
     except SalternError as error:
         return {"name": name, "result": False, "changes": {}, "comment": str(error)}
@@ -78,12 +83,17 @@ def run_state(
     if wanted.single:
         what, changed = name, next(iter(changed.values()), {})
     else:
-        what = f"{len(changed) or len(outcomes)} of {len(outcomes)} {NOUNS[function.kind]}s"
+        what = f"{len(changed) or len(outcomes)} of {len(outcomes)} {NOUNS[wanted.kind]}s"
     verdict = ("would be changed" if test else "changed") if changed else "already as wanted"
     result, comment = None if test and changed else True, f"{what}: {verdict}"
     if errors := [(f"{key}: ", one.error) for key, one in outcomes.items() if one.error]:
-        result, comment = _failure(errors, previewed)
+        result, comment = _failure(errors, previewed, wanted)
     return {"name": name, "result": result, "changes": changed, "comment": comment}
+
+
+def _own_kind() -> str | None:
+    call = identities.current()
+    return parse_handle(call.handle)[1].type if call else None
 
 
 class _Missing:
@@ -111,12 +121,20 @@ def _previews_key(wanted: Invocation, caller: Caller) -> str:
 
 
 def _failure(
-    errors: list[tuple[str, SalternError]], previewed: set[changes.Effect]
+    errors: list[tuple[str, SalternError]], previewed: set[changes.Effect], wanted: Invocation
 ) -> tuple[bool | None, str]:
+    def is_averted(error: SalternError) -> bool:
+        return isinstance(error, changes.NeedsEarlierState) and all(
+            effect in previewed or (_UNSEEN, effect[-1]) in previewed for effect in error.awaits
+        )
+
     comment = "\n".join(f"{prefix}{error}" for prefix, error in errors)
-    if all(isinstance(e, changes.NeedsEarlierState) and e.awaits <= previewed for _, e in errors):
-        return None, f"An earlier state would change this, so there is no preview:\n{comment}"
-    return False, comment
+    if not all(is_averted(error) for _, error in errors):
+        return False, comment
+    # Its own effects are unknown, but for the name of what it is to make.
+    if "present" in wanted.function.operation.__name__:
+        previewed.add((_UNSEEN, str(wanted.arguments.get(next(iter(wanted.function.own))))))
+    return None, f"An earlier state would change this, so there is no preview:\n{comment}"
 
 
 def _each(wanted: Invocation, caller: Caller, work: Callable[[Target], Any]) -> dict[str, Any]:
@@ -144,9 +162,16 @@ def _each(wanted: Invocation, caller: Caller, work: Callable[[Target], Any]) -> 
             results = list(pool.map(attempt, targets))
     if any(target.changed_grains for target in targets):
         identities.inventory_changed(caller.opts)
-    if wanted.function.kind == ROOT or wanted.function.comes_last:
-        # It has worked on a container, and the result is about what is to be made there.
-        return {wanted.arguments[wanted.function.required[0]]: results[0]}
+    if wanted.single and results and (name := _subject(wanted)):
+        return {name: results[0]}
     counts = Counter(target.name for target in targets)
     names = (t.name if counts[t.name] == 1 else f"{t.name} ({t.ref.id})" for t in targets)
     return dict(zip(names, results, strict=True))
+
+
+def _subject(wanted: Invocation) -> str | None:
+    """An operation on a container is about the thing in it that its first argument names."""
+    function = wanted.function
+    first = next(iter(function.own), "")
+    on_container = function.kind == ROOT or function.after or function.anywhere
+    return wanted.arguments.get(first) if on_container and first.endswith(("name", "host")) else None

@@ -7,7 +7,7 @@ from saltern.errors import SalternError, suggestion
 from saltern.vsphere import arguments
 from saltern.vsphere.client import wire
 from saltern.vsphere.inventory import Filters
-from saltern.vsphere.kinds import HOST, ROOT
+from saltern.vsphere.kinds import ANY, DATACENTER, HOST, NOUNS, OBJECT_TYPES, ROOT
 from saltern.vsphere.loader import SaltFunction
 
 _Text = str | None
@@ -16,6 +16,8 @@ _Text = str | None
 @dataclass(frozen=True)
 class Invocation:
     function: SaltFunction
+    # Of the objects that the call is about.
+    kind: str
     # For the operation.
     arguments: dict[str, Any]
     filters: Filters
@@ -29,14 +31,15 @@ class Invocation:
 
 
 def bind(
-    function: SaltFunction, args: tuple[Any, ...], kwargs: dict[str, Any], *, on_identity: bool
+    function: SaltFunction, args: tuple[Any, ...], kwargs: dict[str, Any], own_kind: str | None
 ) -> Invocation:
-    leading, required = function.leading, set(function.required)
+    """`own_kind` is that of the identity on which the call runs."""
+    leading, required, on_identity = function.leading, set(function.required), bool(own_kind)
     given = _given(function, args, kwargs)
     # On an identity, `power_state reset` is short for `power_state state=reset`.
-    may_omit = on_identity and not (function.is_state or function.comes_last)
-    if may_omit and args and required - given.keys():
-        given = _given(function, (None,) * len(leading) + args, kwargs)
+    if on_identity and not function.is_state and args and required - given.keys():
+        shifted = (*args[: function.after], *(None for _ in leading), *args[function.after :])
+        given = _given(function, shifted, kwargs)
     for name in function.required:
         if name not in given:
             raise SalternError(f"{name} is required")
@@ -53,13 +56,18 @@ def bind(
     for name, value in names.items():
         if value is not None and filters.setdefault(function.levels[name], value) != value:
             raise SalternError(f"{leading[0]} and {name} name different objects")
-    if not on_identity:
+    kind = function.kind
+    if kind == ANY:
+        kind = _chosen_kind(given, filters, own_kind)
+    elif function.anywhere and not on_identity and DATACENTER not in filters:
+        kind = ROOT
+    if not on_identity and kind != ROOT:
         _check_reach(function, filters, everything)
     profile = arguments.check(given.get("profile"), _Text, "profile")
     address = wire.address_of(given["service_instance"]) if "service_instance" in given else None
     named = bool(leading) and names.get(leading[0]) is not None and not function.many
-    single = on_identity or named or function.kind == ROOT
-    return Invocation(function, own, filters, label, profile, address, single)
+    single = on_identity or named or kind == ROOT or function.anywhere or "object_name" in given
+    return Invocation(function, kind, own, filters, label, profile, address, single)
 
 
 def _given(function: SaltFunction, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -82,6 +90,23 @@ def _checked(annotated: Any, function: SaltFunction, given: dict[str, Any]) -> d
     }
 
 
+def _chosen_kind(given: dict[str, Any], filters: dict[str, str], own_kind: str | None) -> str:
+    """The kind that `object_type` names, or else the innermost filter's. Adds `object_name`."""
+    word = arguments.check(given.get("object_type"), _Text, "object_type")
+    name = arguments.check(given.get("object_name"), _Text, "object_name")
+    if word is not None:
+        kind = arguments.pick(OBJECT_TYPES, word, "There is no object_type")
+    elif own_kind or (filters and name is None):
+        kind = own_kind or max(filters, key=list(NOUNS).index)
+    else:
+        raise SalternError(f"object_type is required: one of {', '.join(OBJECT_TYPES)}")
+    if kind == ROOT and (filters or name is not None):
+        raise SalternError("object_type=vcenter takes no object_name and no filter")
+    if name is not None and filters.setdefault(kind, name) != name:
+        raise SalternError("object_name and a filter name different objects")
+    return kind
+
+
 def _name_is_label(function: SaltFunction, names: dict[str, _Text], implied: bool) -> bool:
     if not function.is_state or function.leading[:1] != ("name",) or function.optional:
         return False
@@ -96,6 +121,11 @@ def _check_reach(function: SaltFunction, filters: Filters, everything: bool) -> 
             raise SalternError(
                 "A write needs host_name, cluster_name or datacenter_name; "
                 "to change every host, pass all_hosts=True"
+            )
+    elif function.kind == ANY:
+        if function.writes and not filters:
+            raise SalternError(
+                "A write needs object_name, host_name, cluster_name or datacenter_name"
             )
     elif function.leading and not function.many and function.kind not in filters:
         raise SalternError(f"{function.leading[0]} is required")

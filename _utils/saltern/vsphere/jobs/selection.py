@@ -11,7 +11,7 @@ from saltern.vsphere.client.wire import Ref
 from saltern.vsphere.jobs.batch import Batch, parse_handle
 from saltern.vsphere.jobs.invocation import Invocation
 from saltern.vsphere.jobs.target import Target
-from saltern.vsphere.kinds import HOST, NOUNS, ROOT, VM
+from saltern.vsphere.kinds import ANY, HOST, NOUNS, ROOT
 
 # What every ESXi host calls itself.
 _SELF = Ref(HOST, "ha-host")
@@ -34,18 +34,20 @@ def on_minion(
     wanted: Invocation, opts: Mapping[str, Any], pillar: Mapping[str, Any]
 ) -> list[Target]:
     profile = profile_of(wanted, opts, pillar)
-    kind, optional = wanted.function.kind, wanted.function.optional
+    kind, optional = wanted.kind, wanted.function.optional
     if hosts := _direct_hosts(wanted, profile):
         sessions = {host: session.of(profile.direct_login(host), opts) for host in hosts}
         return [Target(Batch(own, profile), _SELF, host) for host, own in sessions.items()]
-    batch = Batch(session.of(profile.login(), opts), profile)
+    is_direct = kind == ROOT and HOST in wanted.filters
+    login = profile.direct_login(wanted.filters[HOST]) if is_direct else profile.login()
+    batch = Batch(session.of(login, opts), profile)
     if kind == ROOT:
         return [Target(batch, batch.session.root, batch.session.login.host)]
-    tree = batch.inventory(vms=kind == VM)
+    tree = batch.inventory(kind)
     nodes = tree.select(kind, wanted.filters, optional=optional)
     must_match = (wanted.filters or wanted.function.writes) and not optional
-    if not nodes and kind == HOST and must_match:
-        raise SalternError(f"There is no host{inventory.describe(wanted.filters)}")
+    if not nodes and wanted.function.kind in (HOST, ANY) and must_match:
+        raise SalternError(f"There is no {NOUNS[kind]}{inventory.describe(wanted.filters)}")
     if wanted.label is not None and tree.named(kind, wanted.label):
         nodes = [node for node in nodes if node.is_called(wanted.label)]
         if not nodes:
@@ -58,7 +60,7 @@ def on_minion(
 
 def on_identity(wanted: Invocation, batch: Batch, handle: str, name: str) -> Target:
     uuid, ref = parse_handle(handle)
-    if ref.type != (kind := wanted.function.kind):
+    if ref.type != (kind := wanted.kind):
         raise SalternError(f"this is for a {NOUNS[kind]}, not for a {NOUNS[ref.type]}")
     if wanted.profile not in (None, batch.profile.name):
         raise SalternError(

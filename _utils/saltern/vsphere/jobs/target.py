@@ -6,10 +6,10 @@ from typing import Any
 
 from saltern.errors import SalternError
 from saltern.vsphere.client.wire import Ref
-from saltern.vsphere.inventory import Entity, InventoryTree
+from saltern.vsphere.inventory import Entity, InventoryTree, kind_of
 from saltern.vsphere.jobs.batch import Batch
 from saltern.vsphere.jobs.changes import NeedsEarlierState
-from saltern.vsphere.kinds import HOST, VM
+from saltern.vsphere.kinds import DATACENTER, HOST, VM
 
 CONNECTION = "runtime.connectionState"
 
@@ -17,9 +17,15 @@ CONNECTION = "runtime.connectionState"
 _RESHAPING = {
     *("AddHost_Task", "CloneVM_Task", "CreateClusterEx", "CreateDatacenter", "Destroy_Task"),
     *("AddStandaloneHost_Task", "MoveInto_Task", "CreateNasDatastore", "RemoveDatastore"),
+    *("CreateFolder", "Rename_Task", "MoveIntoFolder_Task", "RelocateVM_Task", "CreateStoragePod"),
+    *("CreateDVS_Task", "AddDVPortgroup_Task", "AddPortGroup", "RemovePortGroup"),
+    *("CreateResourcePool", "HttpNfcLeaseComplete"),
 }
 _REGRAINING = {
-    *(_RESHAPING - {"CreateNasDatastore", "RemoveDatastore"}),
+    *("AddHost_Task", "CloneVM_Task", "CreateClusterEx", "CreateDatacenter", "Destroy_Task"),
+    *("AddStandaloneHost_Task", "MoveInto_Task", "Rename_Task", "MoveIntoFolder_Task"),
+    *("RelocateVM_Task", "HttpNfcLeaseComplete"),
+    *("AddVirtualNic", "UpdateVirtualNic", "RemoveVirtualNic"),
     *("EnterMaintenanceMode_Task", "ExitMaintenanceMode_Task", "UpdateDnsConfig"),
     *("DisconnectHost_Task", "ReconnectHost_Task", "RebootHost_Task", "ShutdownHost_Task"),
     *("PowerDownHostToStandBy_Task", "PowerUpHostFromStandBy_Task", "RevertToSnapshot_Task"),
@@ -62,11 +68,43 @@ class Target:
         return self
 
     def locate(self) -> tuple[InventoryTree, Entity]:
-        tree = self.batch.inventory(vms=self.ref.type == VM)
+        tree = self.batch.inventory(kind_of(self.ref))
         self._check_server()
         if self.ref not in tree.nodes:
             raise SalternError("it no longer exists, or this account may not read it")
         return tree, tree.nodes[self.ref]
+
+    def datacenter(self) -> "Target":
+        """The one that holds this object. For the vCenter itself, its only one."""
+        tree = self.batch.inventory()
+        found = tree.within(DATACENTER, self._place())
+        if len(found) != 1:
+            raise SalternError(f"there are {len(found)} datacenters, so name the one that you mean")
+        return self.other(found[0].ref, found[0].name)
+
+    def everything(self, kind: str) -> list["Target"]:
+        """All of a kind in this object's datacenter, or for the vCenter itself, in any."""
+        nodes = self.batch.inventory(kind).within(kind, self._place())
+        self.batch.add(node.ref for node in nodes)
+        return [self.other(node.ref, node.name) for node in nodes]
+
+    def lookup(self, kind: str, name: str) -> "Target | None":
+        """The one of `everything` that has this name."""
+        found = self.batch.inventory(kind).select(kind, self._place() | {kind: name}, optional=True)
+        return self.other(found[0].ref, found[0].name) if found else None
+
+    def find(self, kind: str, name: str) -> "Target":
+        node = self.batch.inventory(kind).one(kind, name, self._place())
+        return self.other(node.ref, node.name)
+
+    def names(self, kind: str, refs: list[Ref] | None) -> list[str]:
+        """The names of other objects, in order. One that this account may not read has its id."""
+        nodes = self.batch.inventory(kind).nodes
+        return sorted(nodes[ref].name if ref in nodes else ref.id for ref in refs or [])
+
+    def service(self, name: str) -> "Target":
+        """One of the server's managers, such as "licenseManager"."""
+        return self.other(self.batch.session.service(name), self.name)
 
     def manager(self, name: str) -> Ref:
         """One of a host's managers, such as "serviceSystem"."""
@@ -100,6 +138,7 @@ class Target:
         finally:
             # Also after a failure, which may have come halfway.
             self.refresh()
+            self.batch.forget(this)
             self.origin.changed_grains |= method in _REGRAINING
             if method in _RESHAPING:
                 self.batch.forget_shared()
@@ -119,6 +158,13 @@ class Target:
     def time_limit(self, timeout: int = 0) -> float:
         """The caller's timeout, or else the profile's: to vSphere, 0 would mean for ever."""
         return timeout if timeout > 0 else self.batch.session.login.task_timeout
+
+    def _place(self) -> dict[str, str]:
+        if self.ref == self.batch.session.root:
+            return {}
+        tree, node = self.locate()
+        datacenter = tree.holder(node, DATACENTER)
+        return {DATACENTER: datacenter.ref.id} if datacenter else {}
 
     def _read(self, paths: tuple[str, ...]) -> list[Any]:
         values = self.batch.read(self.ref, paths)

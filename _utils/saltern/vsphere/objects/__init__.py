@@ -1,1 +1,1 @@
-"""What can be done to datacenters, clusters, datastores and virtual machines."""
+"""Datacenters and what they hold: clusters, folders, datastores and distributed switches."""

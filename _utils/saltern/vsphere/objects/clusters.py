@@ -9,7 +9,7 @@ from salt.utils.dictupdate import set_dict_key_value
 
 from saltern.errors import SalternError
 from saltern.vsphere import arguments
-from saltern.vsphere.jobs.changes import Plan, differences
+from saltern.vsphere.jobs.changes import Plan, differences, having
 from saltern.vsphere.jobs.target import Target
 from saltern.vsphere.kinds import CLUSTER, HOST
 from saltern.vsphere.objects import containers
@@ -92,7 +92,8 @@ def plan_drs(cluster: Target, settings: DrsSettings) -> Plan:
         _reconfigure(cluster, "drsConfig", _updated(config, _DRS, new | rate))
 
     advanced = _advanced(current, settings.advanced_settings)
-    return differences(current, _wanted(settings, _DRS) | advanced, make)
+    plan = differences(current, _wanted(settings, _DRS) | advanced, make)
+    return having(plan, ("drs", cluster.ref.id)) if settings.enable else plan
 
 
 def ha(cluster: Target) -> dict[str, Any]:
@@ -102,9 +103,7 @@ def ha(cluster: Target) -> dict[str, Any]:
     known = _POLICIES[name][1] if name else {}
     admission = {key: policy.get(field) for key, (field, _) in known.items()}
     if "failover_hosts" in admission:
-        nodes = cluster.locate()[0].nodes
-        refs = admission["failover_hosts"] or []
-        admission["failover_hosts"] = sorted(nodes[r].name if r in nodes else r.id for r in refs)
+        admission["failover_hosts"] = cluster.names(HOST, admission["failover_hosts"])
     return _flat(config, _HA) | {"admission_control_policy": name, **admission}
 
 

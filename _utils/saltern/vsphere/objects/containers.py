@@ -70,3 +70,8 @@ def _contents(container: Target) -> list[Any]:
     folders = container.read("hostFolder", "vmFolder", "datastoreFolder")
     targets = (container.other(folder, container.name).refresh() for folder in folders)
     return [child for folder in targets for child in folder.get("childEntity") or []]
+
+
+def path_parts(path: str) -> list[str]:
+    """The names in the path of a folder or a resource pool."""
+    return [name for name in path.split("/") if name]

@@ -29,7 +29,9 @@ def of_host(host: Target) -> dict[Ref, dict[str, Any]]:
     """vCenter knows these even of a host that it cannot reach."""
     (refs,) = host.peek("datastore")
     batch = host.batch
-    known = batch.shared(DATASTORE, lambda: inventory.walk(batch.session, {DATASTORE: ["summary"]}))
+    known = batch.shared(
+        DATASTORE, lambda: inventory.walk(batch.session, {DATASTORE: ["summary"]}, [DATASTORE])
+    )
     summaries = {ref: known.get(ref, {}).get("summary") for ref in refs or []}
     return {
         ref: {

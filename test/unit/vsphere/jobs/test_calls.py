@@ -7,7 +7,7 @@ import pytest
 from saltern.errors import SalternError
 from saltern.vsphere.hosts import services
 from support.simulator import Simulator
-from support.vsphere import CLUSTER, DATACENTER, H0, H1, H2, VM0, VM1, writes
+from support.vsphere import CLUSTER, DATACENTER, H0, H1, H2, VM0, VM1, ours, writes
 
 STOPPED = {"TSM-SSH": {"state": "stopped", "startup_policy": "off"}}
 
@@ -154,18 +154,22 @@ def test_every_function_and_state_contacts_only_its_profile(sim, minion):
         "startup_policy": "on", "state": "shutdown", "power": "shutdown", "enable": True,
         "service_running": True, "enter_maintenance_mode": True, "enter_lockdown_mode": True,
         "config_dict": {}, "configs": {}, "firewall_config": {}, "firewall_configs": [],
+        "policy_config": {"policyName": "x"}, "config": [{"policyName": "x"}], "values": {},
+        "affinity": True, "enabled": True, "type": "vm", "task": "create", "object_type": "esxi",
+        "level": "partner", "acceptance_level": "partner", "esxi_host_name": None,
     }  # fmt: skip
     with Simulator(hosts=1, vms=0) as west:
         minion.use({"east": sim.login, "west": {"esxi": west.login}})
         west.inject("*", fault="refused")
         for loader in (minion.functions, minion.states):
-            for name in [name for name in loader if name.startswith("vmware_")]:
+            for name in sorted(ours(loader)):
                 parameters = inspect.signature(inspect.unwrap(loader[name])).parameters
                 optional = ("_name", "name", "host", "cluster", "datacenter", "password", "value")
+                optional += ("path", "_key", "_ids", "_names", "role", "disk", "adapter", "nics")
                 arguments = {
                     key: filler.get(key, "x")
                     for key, parameter in parameters.items()
-                    if key in filler or key.endswith((*optional, "_path"))
+                    if key in filler or key.endswith(optional)
                     or (parameter.default is parameter.empty and key != "kwargs")
                 }  # fmt: skip
                 if name == "vmware_esxi.list_services":

@@ -9,7 +9,8 @@ from pyVmomi import vim
 
 from saltern.errors import SalternError
 from support.simulator import Simulator
-from support.vsphere import CLUSTER, DATACENTER, H0, H1, H2, VM0, VM1, writes
+from support.vsphere import CLUSTER, DATACENTER, H0, H1, H2, VM0, VM1, ours, writes
+from support.vsphere_site import FUNCTIONS
 
 pytestmark = pytest.mark.one_salt
 
@@ -126,8 +127,8 @@ def test_read(unchanged, loaded_minion, function, arguments, way, expected):
 
 def test_no_read_is_left_out(loaded_minion):
     kinds = ("get", "list", "in_", "info", "snapshot")
-    ours = (name for name in loaded_minion.functions if name.startswith("vmware_"))
-    reads = {name for name in ours if name.partition(".")[2].startswith(kinds)}
+    others = ours(loaded_minion.functions) - FUNCTIONS
+    reads = {name for name in others if name.partition(".")[2].startswith(kinds)}
     assert reads == {f"vmware_{function}" for function, *_ in READS}
 
 

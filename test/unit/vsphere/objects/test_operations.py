@@ -4,8 +4,9 @@ neighbour."""
 import pytest
 
 from saltern.errors import SalternError
-from support.vsphere import H2, writes
+from support.vsphere import H2, ours, writes
 from support.vsphere_cases import CASES
+from support.vsphere_site import FUNCTIONS, STATES
 
 FAULT = "The simulator was told to refuse this"
 
@@ -102,10 +103,9 @@ def test_state_on_an_identity(sim, minion, case):
 def test_no_write_is_left_out(loaded_minion):
     """The rest have tests of their own, since they do not fit the table."""
     apart = {"vmware_esxi.rebooted", "vmware_esxi.password_present"}
-    states = {name for name in loaded_minion.states if name.startswith("vmware_")}
-    assert states == {case.state[0] for case in CASES} | apart
+    assert ours(loaded_minion.states) == {case.state[0] for case in CASES} | apart | STATES
 
     reads = ("get", "list", "in_", "info", "snapshot")
-    functions = {name for name in loaded_minion.functions if name.startswith("vmware_")}
+    functions = ours(loaded_minion.functions) - FUNCTIONS
     changing = {name for name in functions if not name.partition(".")[2].startswith(reads)}
     assert changing == {case.function[0] for case in CASES} | {"vmware_vm.revert_snapshot"}

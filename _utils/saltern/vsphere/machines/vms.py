@@ -16,7 +16,7 @@ from saltern.vsphere.jobs.changes import (
     step,
 )
 from saltern.vsphere.jobs.target import CONNECTION, Target
-from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST
+from saltern.vsphere.kinds import CLUSTER, DATACENTER, FOLDER, HOST
 
 PowerAction = Literal["powered-on", "powered-off", "shutdown", "suspend", "reset"]
 PowerState = Literal["powered-on", "powered-off", "shutdown", "suspend"]
@@ -67,7 +67,32 @@ def info(vm: Target) -> dict[str, Any]:
         "esxi_hostname": tree.holder_name(node, HOST),
         "cluster": tree.holder_name(node, CLUSTER),
         "datacenter": tree.holder_name(node, DATACENTER),
+        "folder": "/".join(tree.nesting(node, FOLDER)) or None,
     }
+
+
+def path(vm: Target) -> str:
+    tree, node = vm.locate()
+    parts = [str(tree.holder_name(node, DATACENTER)), "vm", *tree.nesting(node, FOLDER), vm.name]
+    return "/" + "/".join(parts)
+
+
+def host_of(vm: Target) -> Target:
+    ref = vm.get("runtime.host")
+    return vm.other(ref, vm.names(HOST, [ref])[0])
+
+
+def devices(vm: Target) -> list[dict[str, Any]]:
+    return vm.get("config.hardware.device") or []
+
+
+def change_devices(vm: Target, *changes: Mapping[str, Any]) -> None:
+    vm.write("ReconfigVM_Task", spec={"deviceChange": list(changes)})
+
+
+def require_vm(vm: Target) -> None:
+    if vm.get("config.template"):
+        raise SalternError("it is a template")
 
 
 def plan_power(vm: Target, state: str, timeout: int = 0) -> Plan:
@@ -81,8 +106,8 @@ def plan_power(vm: Target, state: str, timeout: int = 0) -> Plan:
 
     current = vm.get(POWER)
     plan = step("power_state", current, wanted, make)
-    if plan and vm.get("config.template"):
-        raise SalternError("it is a template")
+    if plan:
+        require_vm(vm)
     if plan and state in ("suspend", "shutdown") and current != "poweredOn":
         raise NeedsEarlierState(f"it is {current}, and must run for that", ("poweredOn", vm.ref.id))
     if plan and state == "shutdown" and vm.get(_TOOLS) == "guestToolsNotRunning":
@@ -162,8 +187,8 @@ def create_snapshot(vm: Target, name: str, description: str, memory: bool, quies
 def plan_snapshot(vm: Target, name: str, description: str, memory: bool, quiesce: bool) -> Plan:
     current = [snapshot["name"] for snapshot in snapshots(vm)]
     wanted = current if name in current else [*current, name]
-    if name not in current and vm.get("config.template"):
-        raise SalternError("it is a template")
+    if name not in current:
+        require_vm(vm)
     make = functools.partial(create_snapshot, vm, name, description, memory, quiesce)
     return step("snapshots", current, wanted, make)
 
@@ -191,12 +216,13 @@ def plan_snapshot_removal(vm: Target, name: str, number: int | None, children: b
         return []
     going = {other["id"] for other in (_flattened([snapshot]) if children else [snapshot])}
     current = snapshots(vm)
-    return step(
+    plan = step(
         "snapshots",
         [other["name"] for other in current],
         [other["name"] for other in current if other["id"] not in going],
         lambda: vm.write("RemoveSnapshot_Task", on=snapshot["snapshot"], removeChildren=children),
     )
+    return having(plan, *(("no snapshot", vm.ref.id, str(number)) for number in going))
 
 
 def _flattened(tree: list[dict[str, Any]] | None) -> Iterator[dict[str, Any]]:

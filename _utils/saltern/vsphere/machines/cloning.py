@@ -11,14 +11,15 @@ from saltern.vsphere.jobs import changes
 from saltern.vsphere.jobs.changes import Change, Plan
 from saltern.vsphere.jobs.target import Target
 from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST, VM
-from saltern.vsphere.objects import datastores, vms
+from saltern.vsphere.machines import vms
+from saltern.vsphere.objects import datastores
 from saltern.vsphere.parameters import CloneSettings
 
 
 def plan(vcenter: Target, name: str, clone: CloneSettings, *, may_exist: bool) -> Plan:
     if not isinstance(clone.userdata, str | Mapping | None):
         raise SalternError("userdata must be a mapping (a cloud-config) or text")
-    tree = vcenter.batch.inventory(vms=True)
+    tree = vcenter.batch.inventory(VM)
     filters = inventory.given(
         datacenter=clone.datacenter_name, cluster=clone.cluster_name, host=clone.host_name
     )
@@ -41,7 +42,7 @@ def plan(vcenter: Target, name: str, clone: CloneSettings, *, may_exist: bool) -
 def _plan_clone(
     vcenter: Target, name: str, clone: CloneSettings, place: Entity, datacenter: Entity
 ) -> Plan:
-    template = _template(vcenter.batch.inventory(vms=True), clone, {DATACENTER: datacenter.ref.id})
+    template = _template(vcenter.batch.inventory(VM), clone, {DATACENTER: datacenter.ref.id})
     on_host = place.ref.type == HOST
     compute = place.values["parent"] if on_host else place.ref
     location = {

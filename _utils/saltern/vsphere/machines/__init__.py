@@ -1,0 +1,1 @@
+"""Virtual machines: making them, their power, their hardware and their place."""

@@ -1,0 +1,1 @@
+"""What a vCenter keeps for all its objects: tags, attributes, access, licences, policies."""
