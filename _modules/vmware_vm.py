@@ -145,10 +145,7 @@ def revert_snapshot(
 @platforms("any", "vcenter")
 @_vcenter.write()
 def deploy_template(vcenter: Target, vm_name: str, settings: CloneSettings) -> dict[str, bool]:
-    """Clone a template into a new VM.
-
-    On `host_name`, or where DRS puts it in `cluster_name`. `userdata` (a cloud-config mapping, or
-    text) and `metadata` go to cloud-init in the guest.
+    """Clone a template or a VM into a new VM. The arguments are those of `vmware_vm.present`.
 
     CLI Example:
 
@@ -159,13 +156,13 @@ def deploy_template(vcenter: Target, vm_name: str, settings: CloneSettings) -> d
 
 @_vms.write("vm_name")
 def destroy(vm: Target, force: bool = False) -> bool:
-    """Delete a VM with its disks. One that is not powered off takes `force=True`.
+    """Delete a VM with its disks and its minion's key. Unless it is off, pass `force=True`.
 
     CLI Example:
 
         salt vc1 vmware_vm.destroy web1
     """
-    return changes.ensure(vms.plan_removal(vm, force))
+    return changes.ensure(cloning.plan_removal(vm, force))
 
 
 @_vms.read("vm_name")

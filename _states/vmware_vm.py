@@ -18,8 +18,9 @@ _vcenter = _vms.of(ROOT)
 def present(vcenter: Target, name: str, settings: CloneSettings) -> Plan:
     """The VM `name` exists, cloned from the template if need be, and has this size.
 
-    On `host_name`, or where DRS puts it in `cluster_name`. `userdata` (a cloud-config mapping, or
-    text) and `metadata` go to cloud-init in the guest.
+    On `host_name`, or where DRS puts it in `cluster_name` or `resource_pool`. `userdata` (a
+    cloud-config mapping, or text) and `metadata` go to cloud-init in the guest. With `deploy`,
+    `minion` or `grains`, the guest becomes an accepted minion. docs/vsphere_cloud.md has the rest.
 
     Example:
 
@@ -34,14 +35,14 @@ def present(vcenter: Target, name: str, settings: CloneSettings) -> Plan:
 
 @_vms.state("name", optional=True)
 def absent(vm: Target, force: bool = False) -> Plan:
-    """There is no VM `name`: its disks are deleted. Unless it is off, that takes `force: True`.
+    """There is no VM `name`, nor its disks or its key. Unless it is off, that takes `force: True`.
 
     Example:
 
         web1:
           vmware_vm.absent
     """
-    return vms.plan_removal(vm, force)
+    return cloning.plan_removal(vm, force)
 
 
 @_vms.state("name")

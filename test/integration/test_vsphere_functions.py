@@ -3,21 +3,23 @@
 The tests share one vCenter with 16 hosts: three in the cluster prod, the rest in DC0_C0.
 """
 
-import base64
 import json
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
 from pyVmomi import vim
 
-from support import write_tree
+from support import eventually, write_tree
+from support.guest import KEYS, Guest
 from support.identities import HubEstate
 from support.manual import examples
 from support.simulator import Simulator
 from support.vsphere import DATACENTER, VM0, VM1, writes
 
 PAGE = "docs/vsphere_functions.md"
+CLOUD = "docs/vsphere_cloud.md"
 HOSTS = 16
 PROD = [f"esx{number}.example.org" for number in (1, 2, 3)]
 IDS = [f"vc1.esxi.{name}" for name in PROD]
@@ -60,7 +62,11 @@ def furnish(datacenter):
 
 @pytest.fixture(scope="module")
 def estate(sim):
-    with HubEstate() as running:
+    parents = yaml.safe_load(examples(CLOUD, "With a state")[0])["salt"]["master"][
+        "identity_parents"
+    ]
+    with HubEstate(parents, auto_accept=False, autosign_file="/known") as running:
+        (write_tree(running.root / "master", {"known": "vc1"}) / "known").chmod(0o600)
         pillar = {
             "top.sls": "base: {vc1: [login], 'vc1.esxi.*': [baseline]}",
             "login.sls": json.dumps({"saltext.vmware": {"lab": sim.login}}),
@@ -70,7 +76,6 @@ def estate(sim):
         states = {
             "top.sls": "base: {'G@platform:esxi': [vsphere.baseline, more]}",
             "more.sls": MORE_STATES,
-            "web.sls": examples(PAGE, "From a template to a minion")[0],
         }
         write_tree(running.states, states)
         running.start_master()
@@ -169,21 +174,6 @@ def test_rolling_maintenance_stops_at_the_first_failure(sim, estate):
     estate.call(IDS[1], "vmware_esxi.exit_maintenance_mode")
 
 
-@pytest.mark.one_salt
-def test_from_a_template_to_a_minion(sim, estate):
-    name = "web1.example.org"
-    assert results(estate.call("vc1", "state.apply", "web")["vc1"]) == {name: True}
-    identity = "vc1.vm." + sim.using(name, lambda vm: vm._moId)
-    assert estate.call(f"name:{name}", "grains.get", "num_cpus", tgt_type="grain") == {identity: 2}
-
-    # What cloud-init would do in the guest, but with this test's master.
-    found = {option.key: option.value for option in sim.read(name, "config.extraConfig")}
-    settings = yaml.safe_load(base64.b64decode(found["guestinfo.userdata"]))["salt_minion"]["conf"]
-    assert settings["master"] == "salt.example.org"
-    estate.start_minion(settings["id"], master="127.0.0.1")
-    assert estate.call(name, "grains.get", "kernel") == {name: "Linux"}
-
-
 def test_the_baseline_builds_networks_and_tags_and_locks_down_last(sim, estate):
     estate.call("vc1", "vmware_tag.create_category", "env")
     estate.call("vc1", "vmware_tag.create", "prod", "env")
@@ -204,3 +194,89 @@ def test_the_baseline_builds_networks_and_tags_and_locks_down_last(sim, estate):
 
     assert estate.call("tags:env:prod", "test.ping", tgt_type="grain") == {IDS[2]: True}
     assert estate.call("198.51.100.0/24", "test.ping", tgt_type="ipcidr") == {IDS[2]: True}
+
+
+def native(estate, name):
+    """The manual's `minion`, made to fit this master and a folder of its own."""
+    estate.configure_minion(name, {"pki_dir": str(estate.root / name / "pki")})
+    return json.loads((estate.root / name / "minion").read_text())
+
+
+def keys(estate, name):
+    return {path.parent.name: path.read_text().strip() for path in estate.pki.glob(f"*/{name}")}
+
+
+def test_a_state_makes_a_minion_and_an_impostor_that_asks_first_gains_nothing(sim, estate):
+    ((name, body),) = yaml.safe_load(examples(CLOUD, "With a state")[1]).items()
+    arguments = {key: value for one in body["vmware_vm.present"] for key, value in one.items()}
+    arguments["minion"] = native(estate, name)
+
+    def apply(name=name, **more):
+        low = [{key: value} for key, value in (arguments | more).items()]
+        return "vc1", "state.high", json.dumps({name: {"vmware_vm": ["present", *low]}})
+
+    estate.start_minion("impostor", id=name, wait=False)
+    theirs = eventually(lambda: keys(estate, name).get("minions_pre"))
+    estate.stop("impostor")
+
+    jid = estate.publish(*apply())
+    guest = Guest(sim, name, estate.root / name)
+    guest.boot(lambda: estate.start_configured(name))
+    own = (estate.root / name / "pki/minion.pub").read_text().strip()
+    (state,) = estate.returns(jid, 1)["vc1"].values()
+    assert (state["result"], state["changes"]["new"]["minion"]) == (True, name), state
+    assert keys(estate, name)["minions"] == own != theirs
+    assert "minions_pre" not in keys(estate, name)
+
+    identity = "vc1.vm." + sim.using(name, lambda vm: vm._moId)
+    assert estate.call(f"native_minion:{name}", "grains.get", "num_cpus", tgt_type="grain") == {
+        identity: 2
+    }
+    grains = eventually(lambda: estate.call(name, "grains.item", "vm_identity", "role", timeout=5))
+    assert grains == {name: {"vm_identity": identity, "role": "web"}}
+    estate.stop(name)
+
+    guest.publish(theirs)
+    (state,) = estate.call(*apply())["vc1"].values()
+    assert (state["result"], state["changes"], keys(estate, name)["minions"]) == (True, {}, own)
+    (state,) = estate.call(*apply("db1.example.org", minion={"master": "127.0.0.1"}))[
+        "vc1"
+    ].values()
+    assert "vc1 may not vouch for db1.example.org" in state["comment"]
+    assert sim.read("db1.example.org", "name") is None
+
+    assert estate.call(identity, "vmware_vm.destroy", "force=True") == {identity: True}
+    assert "minions" not in keys(estate, name)
+
+
+def test_salt_cloud_takes_the_parents_login_and_fires_the_usual_events(sim, estate):
+    name, (_, provider, profiles, _) = "web2.example.org", examples(CLOUD, "With salt-cloud")
+    provider, profiles = yaml.safe_load(provider), yaml.safe_load(profiles)
+    provider["vc1"]["profile"] = "lab"
+    profiles["debian"]["minion"]["master"] = "127.0.0.1"
+    files = {"cloud": {}, "cloud.providers": provider, "cloud.profiles": profiles}
+    write_tree(estate.root / "master", {file: json.dumps(data) for file, data in files.items()})
+    with estate.events(f"salt/cloud/{name}/*") as events, ThreadPoolExecutor() as pool:
+        run = pool.submit(estate.run, "salt-cloud", "--out=json", "-p", "debian", name)
+        guest = Guest(sim, name, estate.root / name)
+        eventually(lambda: run.done() or guest.is_running())
+        assert not run.done(), run.result()
+        guest.publish(KEYS[0])
+        assert json.loads(run.result().stdout)[name]["size_dict"] == {"cpu": 2, "memory": "4096 MB"}
+        assert keys(estate, name) == {"minions": KEYS[0]}
+
+        identity = "vc1.vm." + sim.using(name, lambda vm: vm._moId)
+        estate.call("vc1", "saltutil.refresh_identities")
+        assert estate.call(identity, "grains.get", "native_minion") == {identity: name}
+
+        # salt-cloud by itself would take this key for the VM's.
+        write_tree(estate.pki, {f"minions/{name}.other": KEYS[1]})
+        done = estate.run("salt-cloud", "--out=json", "-y", "-d", name)
+        assert json.loads(done.stdout) == {"vc1": {"vsphere": {name: True}}}
+        assert (keys(estate, name), keys(estate, f"{name}.other")) == ({}, {"minions": KEYS[1]})
+        fired = events.take(6)
+    assert [event["event"] for event in fired] == [
+        *("starting create", "requesting instance", "executing deploy script", "created instance"),
+        *("destroying instance", "destroyed instance"),
+    ]
+    assert fired[1]["clonefrom"] == "debian13"

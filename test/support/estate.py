@@ -91,6 +91,10 @@ class Estate:
         if wait:
             eventually(lambda: self._alive(name) and self.answers(name), seconds=240)
 
+    def start_configured(self, name):
+        """Start a minion whose config something else has written."""
+        self._start_minion(name, proxy=False)
+
     def _start_minion(self, name, proxy):
         self._start(name, *(["salt-proxy", f"--proxyid={name}"] if proxy else ["salt-minion"]))
 

@@ -49,7 +49,7 @@ def writes(calls):
     """Of the simulator's counts, those of calls that change something."""
     reads = ("Retrieve", "ContinueRetrieve", "Fetch", "Login", "Logout", "CurrentTime")
     reads += ("Query", "fetch", "HostImageConfigGet", "DecodeLicense", "CreateImportSpec")
-    reads += ("PbmRetrieve", "PbmQuery", "BackupFirmware", "Download")
+    reads += ("PbmRetrieve", "PbmQuery", "BackupFirmware", "Download", "GetCustomizationSpec")
     views = ("CreateContainerView", "DestroyView")
     return {name: count for name, count in calls.items() if not name.startswith(reads + views)}
 

@@ -16,6 +16,7 @@ from saltern.identities import control, identity
 from saltern.identities.identity import Identity
 from saltern.identities.job import children
 from saltern.identities.job.synced_code import SyncedCode
+from saltern.identities.master import trust
 from saltern.identities.parent.commands import Commands
 from saltern.identities.parent.directory import Directory
 from saltern.identities.parent.jobs import Jobs
@@ -160,7 +161,11 @@ class Hub:
                     await self.pillars.compile(self.parent, clean_cache=True)
                     if self._pillar_is_broken():
                         raise SalternError("The parent's pillar does not compile")
-                reply = {"answer": await self.jobs.command(name, self.parent, (), arguments)}
+                # Vouching is no command, or anyone who may send jobs could name a key.
+                if name == trust.VOUCH:
+                    reply: dict[str, Any] = {"answer": await self.directory.vouch(**arguments)}
+                else:
+                    reply = {"answer": await self.jobs.command(name, self.parent, (), arguments)}
             except SalternError as error:
                 reply = {"error": str(error)}
             await stream.write(json.dumps(reply).encode() + b"\n")

@@ -7,7 +7,7 @@ from typing import Any
 
 from saltern.errors import SalternError, suggestion
 from saltern.vsphere import kinds
-from saltern.vsphere.client.session import Properties, Session
+from saltern.vsphere.client.session import PAGE, Properties, Session
 from saltern.vsphere.client.wire import Fault, Ref
 from saltern.vsphere.jobs.changes import NeedsEarlierState
 from saltern.vsphere.kinds import CLUSTER, DATACENTER, FOLDER, HOST, NOUNS, POOL, VM
@@ -51,7 +51,12 @@ def kind_of(ref: Ref) -> str:
     return kinds.SUBTYPES.get(ref.type, ref.type)
 
 
-def walk(session: Session, paths: Mapping[str, Sequence[str]], reach: Iterable[str]) -> Properties:
+def walk(
+    session: Session,
+    paths: Mapping[str, Sequence[str]],
+    reach: Iterable[str],
+    page_size: int = PAGE,
+) -> Properties:
     """Read the objects of these types on the way to the kinds in `reach`.
 
     Unlike a view, a traversal leaves nothing to destroy.
@@ -64,7 +69,9 @@ def walk(session: Session, paths: Mapping[str, Sequence[str]], reach: Iterable[s
         onward = [] if name in ("members", "app_vms") else [{"name": other} for other in names]
         step = {"name": name, "type": kind, "path": path, "skip": False, "selectSet": onward}
         steps.append({"_type": "TraversalSpec", **step})
-    return session.collect([{"obj": session.root, "skip": False, "selectSet": steps}], paths)
+    return session.collect(
+        [{"obj": session.root, "skip": False, "selectSet": steps}], paths, page_size
+    )
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,24 @@ class CloneSettings:
     power_on: bool = False
     metadata: dict[str, Any] | None = field(default=None, repr=False)
     userdata: Any = field(default=None, repr=False)
+    resource_pool: str | None = None
+    folder: str | None = None
+    cores_per_socket: Count | None = None
+    cpu_hot_add: bool | None = None
+    cpu_hot_remove: bool | None = None
+    mem_hot_add: bool | None = None
+    nested_hv: bool | None = None
+    devices: dict[str, Any] | None = None
+    annotation: str | None = None
+    extra_config: dict[str, Any] | None = field(default=None, repr=False)
+    customization: bool = True
+    customization_spec: str | None = None
+    domain: str | None = None
+    dns_servers: list[str] | None = None
+    deploy: bool | None = None
+    deploy_timeout: Annotated[int, range(2**31)] = 1200
+    minion: dict[str, Any] | None = field(default=None, repr=False)
+    grains: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from saltern.identities import Inventory, Member
 from saltern.vsphere import arguments, grains, loader
 from saltern.vsphere.client import config, session, wire
 from saltern.vsphere.inventory import Entity, InventoryTree
-from saltern.vsphere.jobs.batch import Batch, parse_handle
+from saltern.vsphere.jobs.batch import Batch, handle_of, parse_handle
 from saltern.vsphere.jobs.target import Target
 from saltern.vsphere.kinds import CLUSTER, DATACENTER, HOST, VM
 from saltern.vsphere.vcenter import tagging
@@ -54,7 +54,7 @@ class VsphereProvider:
         members = [
             Member(
                 _suffix(node, tree),
-                "/".join((about.get("instanceUuid", ""), *node.ref)),
+                handle_of(self._session, node.ref),
                 grains.of_node(node, tree, self._session.login.host)
                 | {"tags": tags.get(node.ref.id, {})},
             )

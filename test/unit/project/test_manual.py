@@ -47,7 +47,17 @@ def test_every_option_is_in_the_settings_page():
 
 def test_every_function_that_users_call_has_an_example():
     lacking = []
-    for folder in ("_modules", "_states", "_runners", "_pillar", "_tops", "_engines", "_grains"):
+    folders = (
+        "_modules",
+        "_states",
+        "_runners",
+        "_pillar",
+        "_tops",
+        "_engines",
+        "_grains",
+        "_clouds",
+    )
+    for folder in folders:
         for path in REPO.glob(f"{folder}/[!_]*.py"):
             for node in ast.parse(path.read_text()).body:
                 is_public = isinstance(node, ast.FunctionDef) and not node.name.startswith("_")

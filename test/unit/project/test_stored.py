@@ -1,5 +1,6 @@
 """What an earlier release stored opens whole. These records are frozen: add, and never edit."""
 
+import hashlib
 import json
 
 import salt.payload
@@ -11,6 +12,7 @@ from saltern.deploy.past import history, hold
 from saltern.deploy.site import Site
 from saltern.fleet.records import Records
 from saltern.identities.master.keys import Keys
+from saltern.identities.master.natives import Natives
 from saltern.identities.parent.roster import Roster
 from saltern.identities.provider import Member
 from saltern.review.sources import fleet
@@ -66,6 +68,14 @@ def test_the_owners_of_identities(tmp_path):
     write_tree(tmp_path, {"minions/vc1": "the key", "minions/vc1.esxi.a": "the key"})
     keys = Keys({"pki_dir": tmp_path, "saltern.identity_parents": ["vc1"]})
     assert (keys.prune(), keys.owned()) == ({}, {"vc1": ["vc1.esxi.a"]})
+
+
+def test_the_vms_of_native_minions(tmp_path):
+    digest = hashlib.sha256(b"the key").hexdigest()
+    entry = {"vm": "uuid/VirtualMachine/vm-1", "parent": "vc1", "key": digest}
+    store(tmp_path, "native_minions.json", {"minions": {"web1": entry}})
+    write_tree(tmp_path, {"minions/web1": "the key"})
+    assert Natives({"pki_dir": tmp_path}).by_vm("vc1") == {entry["vm"]: "web1"}
 
 
 def test_a_hubs_roster(tmp_path):

@@ -1,1 +1,1 @@
-"""The master's side: which parents it trusts, and the keys of their identities."""
+"""The master's side: which parents it trusts, and the keys that they ask for."""

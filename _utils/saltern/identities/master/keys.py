@@ -23,20 +23,46 @@ FORMAT = 1
 ACCEPTED, PENDING, REJECTED = "minions", "minions_pre", "minions_rejected"
 
 
-class Keys:
-    """The identities' keys on one master."""
+class KeyFiles:
+    """The minions' keys on one master."""
 
     def __init__(self, opts: Mapping[str, Any]) -> None:
         self._opts = opts
         self._pki = Path(opts["cluster_pki_dir"] if opts.get("cluster_id") else opts["pki_dir"])
-        self._ledgers = self._pki / "identities"
         self._trusted = trust.trusted(opts)
+
+    def _announce(self, act: str, ids: Collection[str]) -> None:
+        if not ids:
+            return
+        with salt.utils.event.get_master_event(self._opts, self._opts["sock_dir"], False) as bus:
+            for one in ids:
+                if not bus.fire_event({"result": True, "act": act, "id": one}, "salt/key"):
+                    return  # The master is not running.
+
+    def _key(self, state: str, minion_id: str) -> str | None:
+        try:
+            return (self._pki / state / minion_id).read_text(errors="replace").strip()
+        except FileNotFoundError:
+            return None
+
+    def _require_files(self) -> None:
+        if self._opts.get("keys.cache_driver", "localfs_key") != "localfs_key":
+            raise SalternError("Saltern needs the master's keys in files (keys.cache_driver)")
+
+
+class Keys(KeyFiles):
+    """The identities' keys."""
+
+    def __init__(self, opts: Mapping[str, Any]) -> None:
+        super().__init__(opts)
+        self._ledgers = self._pki / "identities"
 
     def sync(
         self, parent: str, ids: Sequence[str], remove: Sequence[str], grains: Mapping[str, Any]
     ) -> dict[str, Any]:
         """Accept and remove a parent's identities. Return those it owns, and those refused."""
         _require_supported(self._opts)
+        self._require_files()
         if not all(isinstance(one, list) and {*map(type, one)} <= {str} for one in (ids, remove)):
             raise SalternError("ids and remove must be lists of ids")
         with self._locked():
@@ -144,20 +170,6 @@ class Keys:
         self._path(parent).unlink()
         return deleted
 
-    def _announce(self, act: str, ids: Collection[str]) -> None:
-        if not ids:
-            return
-        with salt.utils.event.get_master_event(self._opts, self._opts["sock_dir"], False) as bus:
-            for one in ids:
-                if not bus.fire_event({"result": True, "act": act, "id": one}, "salt/key"):
-                    return  # The master is not running.
-
-    def _key(self, state: str, minion_id: str) -> str | None:
-        try:
-            return (self._pki / state / minion_id).read_text(errors="replace").strip()
-        except FileNotFoundError:
-            return None
-
     def _parents(self) -> list[str]:
         return sorted(path.stem for path in self._ledgers.glob("[!.]*.json"))
 
@@ -184,5 +196,3 @@ def _require_supported(opts: Mapping[str, Any]) -> None:
             f"With transport: {opts['transport']} the master sends identities no jobs. "
             "Set order_masters: True on the master, or use zeromq."
         )
-    if opts.get("keys.cache_driver", "localfs_key") != "localfs_key":
-        raise SalternError("Identities need the master's keys in files (keys.cache_driver)")

@@ -8,23 +8,25 @@ from saltern.common.options import option
 from saltern.errors import SalternError
 
 DEFAULT_LIMIT = 5000
-RUNNER = "identities.sync"
+RUNNER, VOUCH = "identities.sync", "identities.vouch"
 
 _PARENT = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
 
 
 def limits(setting: object) -> dict[str, int]:
-    """Each trusted parent with the number of identities that it may have.
+    """Each trusted parent with the number of identities that it may have."""
+    return {parent: own["limit"] for parent, own in _parents(setting).items()}
 
-    The setting is a list of ids, or a mapping from id to nothing or to `{limit: N}`.
-    """
+
+def _parents(setting: object) -> dict[str, dict[str, Any]]:
+    """The setting is a list of ids, or maps each to nothing or to a `limit` and `minions`."""
     if isinstance(setting, str):
         setting = [setting]
     if isinstance(setting, list | tuple) and all(isinstance(one, str | int) for one in setting):
         setting = dict.fromkeys(setting)
     if not isinstance(setting, Mapping | None):
         raise SalternError("identity_parents must read like [vc1] or {vc1: {limit: 5000}}")
-    return {_checked(parent): _limit(parent, own) for parent, own in (setting or {}).items()}
+    return {_checked(parent): _bounds(parent, own) for parent, own in (setting or {}).items()}
 
 
 def trusted(opts: Mapping[str, Any]) -> dict[str, int]:
@@ -32,16 +34,30 @@ def trusted(opts: Mapping[str, Any]) -> dict[str, int]:
     return limits(option(opts, "identity_parents"))
 
 
+def native_patterns(opts: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The globs for the ids of the native minions that each parent may vouch for."""
+    parents = _parents(option(opts, "identity_parents"))
+    return {parent: own.get("minions", []) for parent, own in parents.items()}
+
+
 def master_options(setting: object) -> dict[str, Any]:
     """The master config that trusts these parents. Merge `peer_run` and `engines` with others."""
-    parents = limits(setting)
+    parents = _parents(setting)
     if not parents:
         return {}
+    allowed = {
+        _exactly(parent): [_exactly(RUNNER), *([_exactly(VOUCH)] if "minions" in own else [])]
+        for parent, own in parents.items()
+    }
     return {
-        "saltern.identity_parents": {parent: {"limit": limit} for parent, limit in parents.items()},
-        "peer_run": {f"^{re.escape(parent)}$": [f"^{re.escape(RUNNER)}$"] for parent in parents},
+        "saltern.identity_parents": parents,
+        "peer_run": allowed,
         "engines": [{"identity_keys": {}}],
     }
+
+
+def _exactly(name: str) -> str:
+    return f"^{re.escape(name)}$"
 
 
 def _checked(parent: object) -> str:
@@ -53,10 +69,14 @@ def _checked(parent: object) -> str:
     return str(parent)
 
 
-def _limit(parent: object, own: object) -> int:
+def _bounds(parent: object, own: object) -> dict[str, Any]:
     own = {} if own is None else own
-    if isinstance(own, Mapping) and set(own) <= {"limit"}:
-        limit = own.get("limit", DEFAULT_LIMIT)
-        if type(limit) is int and limit > 0:
-            return limit
-    raise SalternError(f"identity_parents:{parent} must be empty or read like {{limit: 5000}}")
+    if isinstance(own, Mapping) and set(own) <= {"limit", "minions"}:
+        limit, given = own.get("limit", DEFAULT_LIMIT), own.get("minions") or []
+        globs = list(given) if isinstance(given, list | tuple) else [given]
+        if type(limit) is int and limit > 0 and all(isinstance(glob, str) for glob in globs):
+            return {"limit": limit} | ({"minions": globs} if globs else {})
+    raise SalternError(
+        f"identity_parents:{parent} must be empty or read like "
+        "{limit: 5000, minions: ['*.lab.example.org']}"
+    )

@@ -58,6 +58,8 @@ class Directory:
         self.leaving: set[str] = set()
         self._losses = roster.LossWatch()
         self._owned: set[str] = set()
+        # The master's word on which member is the VM of which native minion, by handle.
+        self._natives: dict[str, str] = {}
         self._next: _Round | None = None
         self._refreshing, self._wanted = loop.locks.Lock(), loop.locks.Event()
         self.refresh_soon = self._wanted.set
@@ -99,6 +101,19 @@ class Directory:
             raise SalternError(shared.outcome)
         return shared.outcome
 
+    async def vouch(self, **request: Any) -> bool:
+        """Pass a job's request about a native minion on to the master."""
+        reply = await self._link.call_runner(trust.VOUCH, **request)
+        if not reply:
+            raise SalternError(
+                f"The master lets {self._parent.id} vouch for no minion. List the ids that it may "
+                f"in the master's pillar salt:master:identity_parents:{self._parent.id}:minions"
+            )
+        if not isinstance(reply, dict) or "accepted" not in reply:
+            raise SalternError(_cause(reply))
+        self._natives = reply["natives"]
+        return reply["accepted"]
+
     async def _run(self, shared: _Round) -> None:
         async with self._refreshing:
             self._next = None
@@ -129,12 +144,15 @@ class Directory:
             if not self._code.entry.is_alone:
                 # The other providers have changed the master's list since.
                 self._owned = set()
-            owned = self._owned
+            owned, natives = self._owned, self._natives
             report = await self._enrol(*self._decide(inventory, shared), shared.check_keys)
-            if self._owned - owned - self.identities.keys() - self.refused.keys():
-                # The master holds keys that the roster has never heard of.
+            # The master may hold keys that the roster has never heard of.
+            strays = self._owned - owned - self.identities.keys() - self.refused.keys()
+            if strays or self._natives != natives:
                 again = await self._enrol(*self._decide(inventory, shared), check_keys=False)
                 report["removed"] += again["removed"]
+                changed = {*report["changed"], *again["changed"]} - {*report["added"]}
+                report["changed"] = sorted(changed)
         notes = {"refused": self.refused, "unconfirmed": sorted(self.unconfirmed)}
         notes["errors"] = failed
         return report | {name: value for name, value in notes.items() if value}
@@ -179,6 +197,9 @@ class Directory:
         parent = self._parent.id
         members = {f"{parent}.{name}": member for name, member in wanted.members.items()}
         grains = {one: grains_of(one, parent, member.grains) for one, member in members.items()}
+        for one, member in members.items():
+            if member.handle in self._natives:
+                grains[one]["native_minion"] = self._natives[member.handle]
         new = [one for one in members if one not in self.identities]
         changed = [
             one.id
@@ -244,8 +265,8 @@ class Directory:
                 "Add it to the master's pillar salt:master:identity_parents."
             )
         if not isinstance(reply, dict) or "owned" not in reply:
-            cause = reply.get("error", reply) if isinstance(reply, dict) else reply
-            raise SalternError(f"The master refused the identities: {str(cause).strip()[-1000:]}")
+            raise SalternError(f"The master refused the identities: {_cause(reply)}")
+        self._natives = reply.get("natives", {})
         self._owned, self.refused = set(reply["owned"]), reply["refused"]
         return reply["accepted"]
 
@@ -273,6 +294,10 @@ class Directory:
             self.errors[step] = str(error)
             raise SalternError(str(error)) from None
         self.errors.pop(step, None)
+
+
+def _cause(reply: Any) -> str:
+    return str(reply.get("error", reply) if isinstance(reply, dict) else reply).strip()[-1000:]
 
 
 def _is_within(handle: str, wholes: Collection[str]) -> bool:

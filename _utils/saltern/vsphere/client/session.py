@@ -23,10 +23,10 @@ SERVICE_INSTANCE = Ref("ServiceInstance", "ServiceInstance")
 _FORMAT = 1
 _MAX_BACKOFF_DOUBLINGS = 4
 # A page must be read and decoded within one request's deadline.
-_PAGE = 250
+PAGE = 250
 _READS = (
     *("Retrieve", "Query", "CurrentTime", "fetch", "HostImageConfigGet", "DecodeLicense"),
-    *("CreateImportSpec", "PbmRetrieve", "PbmQuery"),
+    *("CreateImportSpec", "GetCustomizationSpec", "PbmRetrieve", "PbmQuery"),
 )
 
 Properties = dict[Ref, dict[str, Any]]
@@ -87,7 +87,10 @@ class Session:
         return self._attempt(self._renew(record["cookie"]), this, method, arguments)
 
     def collect(
-        self, objects: Sequence[Mapping[str, Any]], paths: Mapping[str, Sequence[str]]
+        self,
+        objects: Sequence[Mapping[str, Any]],
+        paths: Mapping[str, Sequence[str]],
+        page_size: int = PAGE,
     ) -> Properties:
         """Read `paths`, by type, of all that the ObjectSpecs lead to. Deleted ones are left out."""
         spec = {
@@ -97,7 +100,7 @@ class Session:
         }
         collector = Ref(*self._current()["propertyCollector"])
         found, token = self.call(
-            collector, "RetrievePropertiesEx", specSet=[spec], options={"maxObjects": _PAGE}
+            collector, "RetrievePropertiesEx", specSet=[spec], options={"maxObjects": page_size}
         )
         while token:
             try:

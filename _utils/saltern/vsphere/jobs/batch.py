@@ -20,6 +20,10 @@ Value = TypeVar("Value")
 _GATHERING_SECONDS = 0.1
 
 
+def handle_of(session: Session, ref: Ref) -> str:
+    return "/".join((session.about.get("instanceUuid", ""), *ref))
+
+
 def parse_handle(handle: str) -> tuple[str, Ref]:
     """The vCenter's UUID and the object. An object's id means nothing in another vCenter."""
     uuid, kind, identifier = handle.split("/", 2)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from saltern import identities
 from saltern.common.options import unwrap
 from saltern.errors import SalternError
+from saltern.identities import vouching
 from saltern.vsphere.client import wire
 from saltern.vsphere.jobs import changes, selection
 from saltern.vsphere.jobs.batch import parse_handle
@@ -141,6 +142,7 @@ def _each(wanted: Invocation, caller: Caller, work: Callable[[Target], Any]) -> 
     """Each object's result, or its error, by name."""
 
     def attempt(target: Target) -> Any:
+        target.master = master
         try:
             if call:
                 selection.confine(target, wanted)
@@ -152,12 +154,15 @@ def _each(wanted: Invocation, caller: Caller, work: Callable[[Target], Any]) -> 
             log.exception("Unexpected error on %s", target.name)
             return SalternError(f"unexpected {type(error).__name__}; see the minion's log")
 
-    if call := identities.current():
+    opts = unwrap(caller.opts)
+    call = identities.current()
+    master = vouching.through_hub(opts, caller.grains.get("identity_parent", opts["id"]))
+    if call:
         name = caller.grains.get("name", call.id)
         targets = [selection.on_identity(wanted, call.batch, call.handle, name)]
         results = [call.blocking(attempt, targets[0])]
     else:
-        targets = selection.on_minion(wanted, unwrap(caller.opts), unwrap(caller.pillar))
+        targets = selection.on_minion(wanted, opts, unwrap(caller.pillar))
         with ThreadPoolExecutor(_THREADS) as pool:
             results = list(pool.map(attempt, targets))
     if any(target.changed_grains for target in targets):
@@ -174,4 +179,6 @@ def _subject(wanted: Invocation) -> str | None:
     function = wanted.function
     first = next(iter(function.own), "")
     on_container = function.kind == ROOT or function.after or function.anywhere
-    return wanted.arguments.get(first) if on_container and first.endswith(("name", "host")) else None
+    return (
+        wanted.arguments.get(first) if on_container and first.endswith(("name", "host")) else None
+    )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from saltern.errors import SalternError
+from saltern.identities.vouching import Master
 from saltern.vsphere.client.wire import Ref
 from saltern.vsphere.inventory import Entity, InventoryTree, kind_of
 from saltern.vsphere.jobs.batch import Batch
@@ -34,6 +35,9 @@ _REGRAINING = {
 
 
 class Target:
+    # Of the `origin`: the way to the keys of native minions.
+    master: Master
+
     def __init__(self, batch: Batch, ref: Ref, name: str, uuid: str | None = None):
         """`uuid` is of the vCenter that the object was found in, if that was in another job."""
         self.batch, self.ref, self.name, self._uuid = batch, ref, name, uuid

@@ -27,10 +27,10 @@ def cards(vm: Target) -> dict[str, dict[str, Any]]:
 
 
 def plan(vm: Target, label: str, settings: AdapterSettings) -> Plan:
-    unit = _unit(label)
+    unit = unit_of(label)
     wanted = asdict(settings) | {"mac": settings.mac and settings.mac.lower()}
-    if settings.mac is not None and not _MAC.fullmatch(settings.mac.lower()):
-        raise SalternError("mac must be a quoted address such as '00:50:56:01:02:03'")
+    if settings.mac is not None:
+        require_mac(settings.mac)
     card = cards(vm).get(label)
     current = card and _facts(vm, card)
     if not current and settings.network_name is None:
@@ -44,7 +44,7 @@ def plan(vm: Target, label: str, settings: AdapterSettings) -> Plan:
         network = find_network(vms.host_of(vm), settings.network_name)
         wanted["network_name"] = network.name
         if not card or _network(card) != network.ref:
-            backing = _backing(network)
+            backing = backing_of(network)
             # A standard and a distributed port group may share their name.
             if current and current["network_name"] == network.name:
                 wanted["network_name"] = network.ref.id
@@ -74,7 +74,7 @@ def plan(vm: Target, label: str, settings: AdapterSettings) -> Plan:
 
 
 def plan_removal(vm: Target, label: str) -> Plan:
-    _unit(label)
+    unit_of(label)
     if not (card := cards(vm).get(label)):
         return []
     vms.require_vm(vm)
@@ -82,10 +82,16 @@ def plan_removal(vm: Target, label: str) -> Plan:
     return removal(_facts(vm, card), lambda: vms.change_devices(vm, change))
 
 
-def find_network(host: Target, name: str) -> Target:
+def require_mac(address: str) -> None:
+    if not _MAC.fullmatch(address.lower()):
+        raise SalternError("mac must be a quoted address such as '00:50:56:01:02:03'")
+
+
+def find_network(host: Target, name: str, kind: str | None = None) -> Target:
     """Of the networks that the host is connected to, by name or id."""
     nodes = host.batch.inventory(NETWORK).nodes
     reachable = [nodes[ref] for ref in host.get("network") or [] if ref in nodes]
+    reachable = [node for node in reachable if kind in (None, node.ref.type)]
     found = [node for node in reachable if node.is_called(name)]
     if len(found) > 1:
         ids = ", ".join(node.ref.id for node in found)
@@ -96,7 +102,7 @@ def find_network(host: Target, name: str) -> Target:
     return host.other(found[0].ref, found[0].name)
 
 
-def _unit(label: str) -> int:
+def unit_of(label: str) -> int:
     if not (match := _LABEL.fullmatch(label)):
         raise SalternError(
             "adapter must be a label from 'Network adapter 1' to 'Network adapter 10'"
@@ -104,7 +110,7 @@ def _unit(label: str) -> int:
     return _FIRST_UNIT + int(match[1]) - 1
 
 
-def _backing(network: Target) -> dict[str, Any]:
+def backing_of(network: Target) -> dict[str, Any]:
     if network.ref.type == PORT_GROUP:
         key, switch = network.read("key", "config.distributedVirtualSwitch")
         port = {"portgroupKey": key, "switchUuid": network.other(switch, network.name).get("uuid")}

@@ -28,7 +28,7 @@ _BUSES = {
     "VirtualIDEController": "ide",
 }
 # A SCSI controller sits at 7 itself.
-_UNITS = {"scsi": [*range(7), *range(8, 16)], "sata": range(30), "nvme": range(15), "ide": range(2)}
+UNITS = {"scsi": [*range(7), *range(8, 16)], "sata": range(30), "nvme": range(15), "ide": range(2)}
 _NEW_CONTROLLER, _NEW_DISK = -100, -101
 
 Device = dict[str, Any]
@@ -120,9 +120,9 @@ def _controller(vm: Target, slot: str) -> tuple[int, list[dict[str, Any]]]:
     parts = _SLOT.fullmatch(slot)
     assert parts
     bus, number, unit = parts[1], int(parts[2]), int(parts[3])
-    if unit not in _UNITS[bus] or slot in _slots(vm):
+    if unit not in UNITS[bus] or slot in slots(vm):
         raise SalternError(f"the slot {slot} cannot take a disk")
-    keys = {name: key for key, name in _controllers(vm).items()}
+    keys = {name: key for key, name in controllers(vm).items()}
     if f"{bus}{number}" in keys:
         return keys[f"{bus}{number}"], []
     if bus != "scsi":
@@ -136,8 +136,8 @@ def _next_slot(vm: Target) -> str:
     last = _SLOT.fullmatch(next(reversed(_disks(vm)), ""))
     if not last or last[1] == "ide":
         return "scsi0:0"
-    for unit in _UNITS[last[1]]:
-        if unit > int(last[3]) and (slot := f"{last[1]}{last[2]}:{unit}") not in _slots(vm):
+    for unit in UNITS[last[1]]:
+        if unit > int(last[3]) and (slot := f"{last[1]}{last[2]}:{unit}") not in slots(vm):
             return slot
     raise SalternError(f"{last[1]}{last[2]} is full; name a slot such as scsi1:0")
 
@@ -149,25 +149,25 @@ def _find(vm: Target, name: str) -> tuple[str, Device] | None:
     return next(((slot, disk) for slot, disk in disks if name in (slot, _label(disk))), None)
 
 
-def _controllers(vm: Target) -> dict[int, str]:
+def controllers(vm: Target) -> dict[int, str]:
     buses = (
         (one, "scsi" if "sharedBus" in one else _BUSES.get(one["_type"])) for one in vms.devices(vm)
     )
     return {one["key"]: f"{bus}{one['busNumber']}" for one, bus in buses if bus}
 
 
-def _slots(vm: Target) -> dict[str, Device]:
+def slots(vm: Target) -> dict[str, Device]:
     """What is attached to the disk controllers, CD drives included."""
-    controllers = _controllers(vm)
+    buses = controllers(vm)
     return {
-        f"{controllers[one['controllerKey']]}:{one['unitNumber']}": one
+        f"{buses[one['controllerKey']]}:{one['unitNumber']}": one
         for one in vms.devices(vm)
-        if one.get("controllerKey") in controllers
+        if one.get("controllerKey") in buses
     }
 
 
 def _disks(vm: Target) -> dict[str, Device]:
-    disks = [(slot, one) for slot, one in _slots(vm).items() if one["_type"] == "VirtualDisk"]
+    disks = [(slot, one) for slot, one in slots(vm).items() if one["_type"] == "VirtualDisk"]
     return dict(sorted(disks, key=lambda pair: (len(_label(pair[1])), _label(pair[1]))))
 
 

@@ -86,6 +86,10 @@ def devices(vm: Target) -> list[dict[str, Any]]:
     return vm.get("config.hardware.device") or []
 
 
+def extra_config(vm: Target) -> dict[str, Any]:
+    return vm.get("config.extraConfig") or {}
+
+
 def change_devices(vm: Target, *changes: Mapping[str, Any]) -> None:
     vm.write("ReconfigVM_Task", spec={"deviceChange": list(changes)})
 
@@ -131,19 +135,19 @@ def power(vm: Target, state: str, timeout: int) -> dict[str, Any]:
 
 
 def plan_size(vm: Target, **wanted: int | None) -> Plan:
-    current = dict(zip(_SIZE, vm.read(*(path for path, _ in _SIZE.values())), strict=True))
-
-    def make(new: dict[str, Any]) -> None:
-        vm.write("ReconfigVM_Task", spec={_SIZE[name][1]: value for name, value in new.items()})
-
-    plan = differences(current, wanted, make)
-    if plan:
-        _check_size(vm, current, dict(plan[0].new))
+    current = _size(vm)
+    plan = differences(
+        current, wanted, lambda new: vm.write("ReconfigVM_Task", spec=size_spec(vm, new))
+    )
+    for change in plan:
+        size_spec(vm, change.new)
+        _check_hot_plug(vm, current, change.new)
     return plan
 
 
-def _check_size(vm: Target, current: dict[str, int], new: dict[str, int]) -> None:
-    size = current | new
+def size_spec(vm: Target, new: Mapping[str, int]) -> dict[str, Any]:
+    """The part of a ConfigSpec for these changes, if the VM could have that size."""
+    size = {**_size(vm), **new} if new else {}
     # 0 stands for "assigned at power on".
     if new.keys() - {"memory_mb"} and size["num_cpus"] % (size["cores_per_socket"] or 1):
         raise SalternError(
@@ -151,6 +155,15 @@ def _check_size(vm: Target, current: dict[str, int], new: dict[str, int]) -> Non
         )
     if new.get("memory_mb", 0) % 4:
         raise SalternError("memory_mb must be a multiple of 4")
+    return {_SIZE[name][1]: value for name, value in new.items()}
+
+
+def _size(vm: Target) -> dict[str, int]:
+    return dict(zip(_SIZE, vm.read(*(path for path, _ in _SIZE.values())), strict=True))
+
+
+def _check_hot_plug(vm: Target, current: Mapping[str, int], new: Mapping[str, int]) -> None:
+    size = {**current, **new}
     more_cpus, fewer_cpus, more_memory = vm.read(*_HOT_PLUG)
     while_running = {
         "num_cpus": more_cpus if size["num_cpus"] > current["num_cpus"] else fewer_cpus,

@@ -232,6 +232,8 @@ def test_peer_run_is_anchored():
         [{"vc1": {}}],
         {"vc1": {"limit": 0}},
         {"vc1": {"max": 1}},
+        {"vc1": {"minions": True}},
+        {"vc1": {"minions": [{"web*": None}]}},
         {"vc1": 5},
         True,
     ],

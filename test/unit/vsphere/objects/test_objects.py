@@ -90,7 +90,7 @@ REFUSALS = [
     ("vm.destroy", {"vm_name": VM0}, "it is poweredOn"),
     ("vm.configure", {"vm_name": VM0, "num_cpus": 0}, "must be from 1 to"),
     ("vm.destroy_snapshot", {"vm_name": VM0, "snapshot_name": "x"}, "no snapshot 'x'"),
-    ("vm.deploy_template", {"vm_name": "a", "template_name": VM0, **ON_H0}, "not a template"),
+    ("vm.deploy_template", {"vm_name": "a", "template_name": "x", **ON_H0}, "no VM 'x'"),
     ("vm.deploy_template", {"vm_name": VM1, "template_name": VM0, **ON_H0}, "already has a VM"),
     ("vm.deploy_template", {"vm_name": "a", "template_name": VM0}, "host_name or cluster_name"),
 ]  # fmt: skip
@@ -291,15 +291,16 @@ def test_snapshots_of_one_name_are_told_apart_by_id(sim, minion):
     assert [one["id"] for one in minion.call("vmware_vm.snapshot", VM0)["snapshots"]] == [1]
 
 
-def test_a_clone_gets_its_cloud_config_and_a_second_run_finishes_a_failed_first(sim, minion):
+def test_a_clone_gets_its_cloud_config_and_a_failed_one_is_removed_again(sim, minion):
     sim.call(VM0, "PowerOffVM_Task")
     sim.call(VM0, "MarkAsTemplate")
     order = {"template_name": VM0, "cluster_name": CLUSTER, "datastore_name": "LocalDS_0"}
     order |= {"memory_mb": 64, "userdata": {"packages": ["vim"]}}
     sim.inject("ReconfigVM_Task", task_fault="no memory", times=1)
     first, second = (minion.apply("vmware_vm.present", "web1", **order) for _ in range(2))
-    assert (first["result"], first["changes"]["new"]) == (False, {"present": True, "template": VM0})
-    assert second["changes"] == {"old": {"memory_mb": 32}, "new": {"memory_mb": 64}}
+    assert (first["result"], first["changes"]) == (False, {})
+    assert first["comment"] == "web1: no memory; the half-made VM was removed again"
+    assert second["changes"]["new"] == {"present": True, "template": VM0, "memory_mb": 64}
     assert minion.call("vmware_vm.list") == [VM1, "web1"]
     assert minion.call("vmware_vm.list_templates") == [VM0]
 
