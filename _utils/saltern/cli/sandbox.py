@@ -88,7 +88,8 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
                 build.configure(sandbox, checkout, parents + [MINION] * len(engines), engines)
                 say("Starting the master and the minion")
                 supervisor.start(sandbox)
-            if not supervisor.wait_for(sandbox.answers, START_SECONDS):
+            started = time.monotonic()
+            if not supervisor.wait_for(lambda: sandbox.has_started(started), START_SECONDS):
                 raise SalternError(f"the minion does not answer: see {sandbox.logs}")
         except BaseException:
             supervisor.stop(sandbox)

@@ -7,6 +7,7 @@ import random
 import socket
 import subprocess
 import sysconfig
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,7 +42,9 @@ class Sandbox:
         theirs = ("SALT_MASTER_CONFIG", "SALT_MINION_CONFIG", "SALT_PROXY_CONFIG", "SALT_SALTFILE")
         return {key: value for key, value in os.environ.items() if key not in theirs} | ours
 
-    def run(self, *command: str | Path) -> subprocess.CompletedProcess[str]:
+    def run(
+        self, *command: str | Path, seconds: float | None = None
+    ) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             command,
             env=self.environment(),
@@ -49,12 +52,24 @@ class Sandbox:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
+            timeout=seconds,
         )
 
-    def answers(self, target: str = MINION) -> bool:
-        ping = self.run("salt", "--timeout=2", "--out=txt", target, "test.ping")
+    def answers(self, target: str = MINION, seconds: float | None = None) -> bool:
+        ping = self.run("salt", "--timeout=2", "--out=txt", target, "test.ping", seconds=seconds)
         # `salt` also exits with 0 when it cannot reach the master.
         return ping.returncode == 0 and ": True" in ping.stdout
+
+    def has_started(self, since: float) -> bool:
+        """Whether the minion answers. `since` is when the wait began, by `time.monotonic`.
+
+        A ping that comes too early is lost, and `salt` would ask after it for twelve seconds. So
+        it is cut short, and a slow machine gets more patience as the wait goes on.
+        """
+        try:
+            return self.answers(seconds=2 + (time.monotonic() - since) / 4)
+        except subprocess.TimeoutExpired:
+            return False
 
 
 def free_ports(count: int) -> list[int]:

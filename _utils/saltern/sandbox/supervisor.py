@@ -94,11 +94,12 @@ class _Supervisor:
             _stop(self.sandbox, list(requests.values()))
             for request in requests:
                 request.unlink(missing_ok=True)
-            wait_for(self.is_back, SETTLE_SECONDS)
+            stopped = time.monotonic()
+            wait_for(lambda: self.is_back(stopped), SETTLE_SECONDS)
 
-    def is_back(self) -> bool:
+    def is_back(self, since: float) -> bool:
         self.start_missing()
-        return self.sandbox.answers()
+        return self.sandbox.has_started(since)
 
 
 def _requests(sandbox: Sandbox) -> dict[Path, str]:
