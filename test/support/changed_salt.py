@@ -30,8 +30,12 @@ def _mirror(source, copy, changes):
     elif any(source in path.parents for path in changes):
         copy.mkdir(parents=True)
         for entry in source.iterdir():
-            # Python would write a changed file's bytecode through a link, into the installed Salt.
             if entry.name != "__pycache__":
                 _mirror(entry, copy / entry.name, changes)
+        # Python would write a changed file's bytecode through a link to the whole folder.
+        (copy / "__pycache__").mkdir()
+        for compiled in source.glob("__pycache__/*.pyc"):
+            if source / f"{compiled.name.partition('.')[0]}.py" not in changes:
+                (copy / "__pycache__" / compiled.name).symlink_to(compiled)
     else:
         copy.symlink_to(source)

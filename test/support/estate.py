@@ -2,6 +2,7 @@
 
 import contextlib
 import getpass
+import itertools
 import json
 import os
 import signal
@@ -89,7 +90,9 @@ class Estate:
         self.configure_minion(name, options, proxy=proxy)
         self._start_minion(name, proxy)
         if wait:
-            eventually(lambda: self._alive(name) and self.answers(name), seconds=240)
+            # `salt` would ask after a ping that came too early for ten seconds more.
+            patience = itertools.count(3)
+            eventually(lambda: self._alive(name) and self.answers(name, next(patience)), 240)
 
     def start_configured(self, name):
         """Start a minion whose config something else has written."""
@@ -98,8 +101,11 @@ class Estate:
     def _start_minion(self, name, proxy):
         self._start(name, *(["salt-proxy", f"--proxyid={name}"] if proxy else ["salt-minion"]))
 
-    def answers(self, name):
-        return f"{name}: True" in self.run("salt", "-t", "3", "--out=txt", name, "test.ping").stdout
+    def answers(self, name, seconds=400):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            ping = self.run("salt", "-t", "3", "--out=txt", name, "test.ping", seconds=seconds)
+            return f"{name}: True" in ping.stdout
+        return False
 
     def stop(self, name):
         """Kill the daemon with all its children."""
@@ -114,20 +120,20 @@ class Estate:
     def log(self, name):
         return (self.root / name / "console").read_text()
 
-    def run(self, command, *args, on="master"):
+    def run(self, command, *args, on="master", seconds=400):
         """Run a Salt command with the config of one daemon."""
         argv = [BIN / command, "-c", self.root / on, *args]
-        return subprocess.run(argv, capture_output=True, text=True, timeout=400, check=False)
+        return subprocess.run(argv, capture_output=True, text=True, timeout=seconds, check=False)
 
     def salt(self, *args):
         """Publish a job; return {minion: return}."""
-        return self._json("salt", "--static", "-t", "60", *args)
+        # Not --static, which sends a ping before the job.
+        done = self.run("salt", "--out=json", "--out-indent=-1", "--hide-timeout", "-t60", *args)
+        lines = map(json.loads, done.stdout.splitlines())
+        return {minion: answer for line in lines for minion, answer in line.items()}
 
     def runner(self, *args):
-        return self._json("salt-run", *args)
-
-    def _json(self, command, *args):
-        done = self.run(command, "--out=json", *args)
+        done = self.run("salt-run", "--out=json", *args)
         assert done.stdout.strip(), done.stderr
         return json.loads(done.stdout)
 

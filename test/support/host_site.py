@@ -1,6 +1,7 @@
 """An administrator's actions on a test host."""
 
 import functools
+import itertools
 import json
 import shlex
 import tempfile
@@ -86,7 +87,7 @@ def deploy(host, files, branch="main"):
 
 def salt(master, minion, *args):
     """What the minion returned for the job."""
-    done = master.run(shlex.join(["salt", "--static", "--out=json", "-t", "300", minion, *args]))
+    done = master.run(shlex.join(["salt", "--out=json", "-t", "300", minion, *args]))
     assert done.stdout.strip(), done.stderr
     return json.loads(done.stdout)[minion]
 
@@ -130,5 +131,9 @@ def await_minion(master, minion):
     # Each ping costs a second of CPU, so first wait for what is cheap to see.
     eventually(lambda: master.file(f"/etc/salt/pki/master/minions/{minion}").exists, 300, 1)
     eventually(lambda: master.check_output("ss -Htn state established sport 4505"), 300, 1)
-    ping = f"salt -t 5 {minion} test.ping --out=txt"
-    eventually(lambda: f"{minion}: True" in master.run(ping).stdout, seconds=300, pause=1)
+    # `salt` would ask after a lost ping for ten seconds more.
+    patience = itertools.count(4)
+    ping = f"salt -t 60 {minion} test.ping --out=txt"
+    eventually(
+        lambda: f"{minion}: True" in master.run(f"timeout {next(patience)} {ping}").stdout, 300
+    )

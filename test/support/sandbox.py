@@ -51,7 +51,7 @@ class Sandbox:
 
     def salt(self, *args, target="salt"):
         """Publish a job to one minion, and return its answer."""
-        return self._json("salt", "--static", "--timeout=60", target, *args)[target]
+        return self._json("salt", "--hide-timeout", "--timeout=60", target, *args)[target]
 
     def runner(self, *args):
         return self._json("salt-run", *args)
