@@ -113,7 +113,7 @@ def masterless(root, gate, kinds, job):
 
 @contextlib.contextmanager
 def through_a_master(_, gate, kinds, job):
-    with Estate() as estate:
+    with Estate(packed=False) as estate:
         config = estate.root / "master/master"
         bare = {"file_roots": {"base": [str(estate.states)]}, "module_dirs": [], "utils_dirs": []}
         estate.configure("master", "master", json.loads(config.read_text()) | bare)

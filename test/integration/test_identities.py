@@ -89,7 +89,8 @@ def estate(tmp_path_factory):
     branch = write_tree(
         tmp_path_factory.mktemp("branch"), {"red.sls": "# platforms: [box]\nbranch: test.nop"}
     )
-    with HubEstate(["hub", "typo"]) as estate:
+    # One estate gets the library file by file, as from a master that serves it by gitfs.
+    with HubEstate(["hub", "typo"], packed=False) as estate:
         estate.shelf = Shelf(estate, "hub")
         estate.shelf.fill(BOXES)
         # A timed discovery would take the changes that a test's own is to report.

@@ -12,8 +12,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from saltern.runs.master import packed_library
 from saltern.sandbox.folder import free_ports
-from support import REPO, eventually
+from support import REPO, eventually, write_tree
 
 BIN = Path(sys.executable).parent
 
@@ -27,14 +28,23 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def _with_packed_library(folder):
+    write_tree(folder, {packed_library.FILE: packed_library.pack(REPO / packed_library.FOLDER)})
+    for entry in (REPO / "states").iterdir():
+        if entry.name != "_utils":
+            (folder / entry.name).symlink_to(entry)
+    return folder
+
+
 class Estate:
     """One master with its minions and proxies. Leaving the `with` block stops them all.
 
     The master serves `self.states` in front of this repository's states, and `self.pillar`.
-    It loads this repository's modules directly, as a bootstrapped master does.
+    It loads this repository's modules directly, as a bootstrapped master does. Like such a
+    master it also serves the library as one file, unless `packed` is false.
     """
 
-    def __init__(self, **master_options):
+    def __init__(self, *, packed=True, **master_options):
         self._cleanup = contextlib.ExitStack()
         # Not pytest's folder: the path of a Unix socket has room for 107 bytes.
         self.root = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="est")))
@@ -43,13 +53,14 @@ class Estate:
         self.pillar.mkdir()
         self.port, self.publish_port = free_ports(2)
         self.daemons = {}
+        ours = _with_packed_library(self.root / "packed") if packed else REPO / "states"
         defaults = {
             "interface": "127.0.0.1",
             "ret_port": self.port,
             "publish_port": self.publish_port,
             "auto_accept": True,
             "worker_threads": 3,
-            "file_roots": {"base": [str(self.states), str(REPO / "states")]},
+            "file_roots": {"base": [str(self.states), str(ours)]},
             "pillar_roots": {"base": [str(self.pillar)]},
             "module_dirs": [str(REPO / "states")],
             "utils_dirs": [str(REPO / "_utils")],

@@ -132,7 +132,7 @@ def await_minion(master, minion):
     eventually(lambda: master.file(f"/etc/salt/pki/master/minions/{minion}").exists, 300, 1)
     eventually(lambda: master.check_output("ss -Htn state established sport 4505"), 300, 1)
     # `salt` would ask after a lost ping for ten seconds more.
-    patience = itertools.count(4)
+    patience = itertools.count(6)
     ping = f"salt -t 60 {minion} test.ping --out=txt"
     eventually(
         lambda: f"{minion}: True" in master.run(f"timeout {next(patience)} {ping}").stdout, 300

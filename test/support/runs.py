@@ -64,7 +64,7 @@ class Plain(_Master):
     """Salt as it comes, with the same files."""
 
     def __init__(self, files, **options):
-        super().__init__()
+        super().__init__(packed=False)
         config = self.config()
         config["file_roots"]["base"].remove(str(REPO / "states"))
         del config["module_dirs"], config["utils_dirs"]
