@@ -90,7 +90,8 @@ def test_status_names_a_stranded_minion_and_its_way_back(sandbox):
 @pytest.mark.one_salt
 def test_a_running_master_rebuilds_a_deleted_store_unasked(sandbox):
     master = sandbox.pid("salt-master")
-    shutil.rmtree(sandbox.envs / ".store")
+    # In one step, or the master would begin to mend the folder while it is being emptied.
+    shutil.rmtree((sandbox.envs / ".store").rename(sandbox.root / "deleted"))
     eventually(lambda: sandbox.restarted("salt-master", master))
     assert said(sandbox.salt("state.apply", "says", "saltenv=dev")) == "dev two gone"
     assert sandbox.runner("saltern.status")["problems"] == []
