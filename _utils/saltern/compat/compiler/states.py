@@ -119,9 +119,9 @@ def is_ignored(opts: Data, name: str) -> bool:
 
 
 def module_folders(kind: str) -> list[str]:
-    """Where Salt and its installed extensions keep their `states` or `modules`."""
+    """Where Salt and its installed extensions keep their `states`, `modules` or `renderers`."""
     bare = {"extension_modules": "", "cython_enable": False}
-    tag = "module" if kind == "modules" else kind
+    tag = {"modules": "module", "renderers": "render"}.get(kind, kind)
     return [folder for folder in salt.loader._module_dirs(bare, kind, tag) if folder != kind]
 
 

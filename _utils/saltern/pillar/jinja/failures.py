@@ -21,6 +21,7 @@ _WORD = re.compile(r"""(?<!\w)b?(?P<quote>['"])(.*?)(?P=quote)|(?<!\w)b?['"].*|\
 _TYPE = re.compile(
     r"(?:[\w.]+ object|None(?:Type)?|str|int|float|bool|list|dict|tuple|[<>=+*/%-]+)"
 )
+_NO_MATCHER = re.compile(r"'(\w+)_match\.match'")
 _NO_FUNCTION = re.compile(r"(?:Loader|Wrapper) object' has no attribute '\w+(\.\w+)?'$")
 # These quote names, of variables, keys and types. But a key that is looked up may be a secret.
 _NAMING = (jinja2.UndefinedError, AttributeError, ImportError, KeyError, NameError, TypeError)
@@ -54,6 +55,8 @@ def _cause(error: Exception, file: str, raiser: CodeType | None) -> str:
         return f"invalid Jinja: {_FOREIGN_WORD.sub('', error.message or '')}"
     if isinstance(error, jinja2.TemplateNotFound):
         return f"there is no template {error.name!r} to import"
+    if isinstance(error, KeyError) and (found := _NO_MATCHER.fullmatch(str(error))):
+        return f"there is no matcher {found[1]!r}"
     if isinstance(error, RecursionError):
         return "templates or functions call each other without end"
     text = error.msg if isinstance(error, SyntaxError) else str(error)

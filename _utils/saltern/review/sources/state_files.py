@@ -67,6 +67,7 @@ class StateFiles:
         }
         self.outline = functools.cache(self._outline)
         self.needs = functools.cache(self._needs)
+        self._named = functools.cache(self._named_in)
         self.names = functools.cache(self._names)
 
     def source(self, name: str) -> str:
@@ -84,14 +85,16 @@ class StateFiles:
                     target = ".".join(filter(None, [*package, target]))
                 yield entry, target
 
-    def used(self, patterns: Iterable[str]) -> set[str]:
-        """Every file that these SLS need, directly or not."""
+    def used(self, patterns: Iterable[str], *, nearby: bool = True) -> set[str]:
+        """Every file that these SLS name, directly or not, and any `nearby` that nothing names."""
         found: set[str] = set()
         pending = [name for pattern in patterns for name in self.find(pattern)]
         while pending:
             if (name := pending.pop()) not in found:
                 found.add(name)
                 pending += self.needs(name)
+                if nearby and name.endswith(".sls"):
+                    pending += self._unnamed.get(posixpath.dirname(name), ())
         return found
 
     def find(self, pattern: str) -> list[str]:
@@ -113,24 +116,18 @@ class StateFiles:
                 # A name that is wholly computed is taken to stay in its own formula.
                 own = target.startswith(UNKNOWN) and folder.partition("/")[0]
                 found.update(self.find(f"{own}*{target[1:]}" if own else target))
-            found.update(self._unnamed.get(folder, ()))
-        return found | self._named[name] if name in self._named else found
+        return found | self._named(name)
 
-    @functools.cached_property
-    def _named(self) -> dict[str, set[str]]:
-        """The files that each file names, in a `salt://` URL or in Jinja."""
-        return {
-            name: set(self._mentions(name))
-            for name, path in self.paths.items()
-            if not name.startswith("_")
-            and os.path.isfile(path)
-            and os.path.getsize(path) < _MAY_BE_TEMPLATE
-        }
+    def _named_in(self, name: str) -> set[str]:
+        """The files that a file names, in a `salt://` URL or in Jinja."""
+        path = self.paths[name]
+        is_small = os.path.isfile(path) and os.path.getsize(path) < _MAY_BE_TEMPLATE
+        return set(self._mentions(name)) if is_small and not name.startswith("_") else set()
 
     @functools.cached_property
     def _unnamed(self) -> dict[str, list[str]]:
         """A file that nothing names, such as defaults.yaml, belongs to the SLS nearest above it."""
-        named = set().union(*self._named.values())
+        named = set().union(*map(self._named, self.paths))
         owners = {posixpath.dirname(name) for name in self.sls.values()}
         found: dict[str, list[str]] = {}
         for name in self.paths.keys() - named - set(self.sls.values()):

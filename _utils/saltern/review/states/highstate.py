@@ -245,9 +245,10 @@ class Renderer:
         run.faults += [run.place(*each) for each in flaws]
 
     def _is_excused(self, run: Highstate, link: Link) -> bool:
-        is_rendered = link.module == "sls" and any(name == link.target for _, name in run.sls)
-        if is_rendered and run.minion["release",] < _INCLUDES_COUNT:
-            return True
+        if link.module == "sls":
+            is_rendered = any(name == link.target for _, name in run.sls)
+            if is_rendered if run.minion["release",] < _INCLUDES_COUNT else is_glob(link.target):
+                return True
         # Salt follows these before it takes out what is excluded.
         if link.how.endswith("_in") and any(each.excludes for each in run.finished):
             return True

@@ -130,7 +130,11 @@ def _first(reading: Reading, low: dict[str, Any], given: Any, *, folders: bool =
 def _require_sources(reading: Reading, chunk: Chunk) -> None:
     """For states such as `cmd.script`, `archive.extracted` and `file.append`."""
     low = chunk.low
-    given = [low.get("source") or (chunk.name if chunk.function.endswith("script") else None)]
+    given = [
+        low.get("source")
+        or (chunk.name.partition(" ")[0] if chunk.function.endswith("script") else None)
+    ]
+    given += [low.get(name) for name in ("requirements", "key_url")]
     for each in low["sources"] if isinstance(low.get("sources"), list) else ():
         # `pkg.installed` maps each package to its file.
         given += each.values() if isinstance(each, dict) and chunk.module == "pkg" else [each]

@@ -3,6 +3,7 @@
 import fnmatch
 import functools
 import marshal
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +18,7 @@ from saltern.review.states import chunks, form
 from saltern.review.states.chunks import Chunk
 from saltern.review.states.form import Flaw
 from saltern.review.states.inputs.cases import Reading
-from saltern.review.states.templates import rendering
+from saltern.review.states.templates import environment, rendering
 from saltern.review.states.templates.functions import Functions
 from saltern.review.states.unknown import Unknowable, Unknown
 
@@ -87,10 +88,19 @@ def render(reading: Reading, env: str, name: str) -> Sls:
         sls = Sls(env, name, sls.file or problem.file or name, sls.source)
         if stop.is_unknown:
             sls.unknown = Unknown(name, None, problem.message, problem.file, problem.line)
+            sls.faults = list(_syntax_faults(reading, env, name))
         else:
             sls.faults = [Finding("no-render", problem)]
     sls.size = 12 * len(sls.output) + 1000 * len(sls.chunks) + 500
     return sls
+
+
+def _syntax_faults(reading: Reading, env: str, sls: str) -> Iterator[Finding]:
+    """Jinja that does not parse fails whatever the minion would answer."""
+    for name in sorted(reading.master.files.states(env).used([sls], nearby=False)):
+        if name.endswith((".sls", ".jinja")):
+            stop = rendering.attempt(reading, functools.partial(environment.parse, env, name))
+            yield from [Finding("no-render", stop.problem)] if stop and not stop.is_unknown else []
 
 
 def _fill(sls: Sls, functions: Functions) -> None:

@@ -24,6 +24,12 @@ CASES = {
     "function": ("{{ salt['pillar.gett']('a') }}", "no-render", 1, "Did you mean 'get'?"),
     "yaml": ("{% set a = 1 -%}\na: {{ a }}\nb: c: {{ pillar.password }}", "no-render", 3, "YAML"),
     "twice": ("a: test.nop\na: test.nop", "no-render", 2, "YAML"),
+    "filter": ("{{ 1 | nothing }}", "no-render", 1, "No filter named 'nothing'"),
+    "behind_unknown": (
+        "{{ salt['cmd.run']('id') }}\n" + TEMPLATE.replace("NAME", "syntax"),
+        *("no-render", "syntax.jinja:2", "invalid Jinja"),
+    ),
+    "renderer": ("#!jinja|yamll\na: test.nop", "no-render", 0, "Did you mean 'yaml'?"),
     "latin": (b"a: caf\xe9", "no-render", 0, "not UTF-8"),
     "list": ("- a", "malformed", 1, "a mapping from IDs"),
     "colon": ("a:\n  test.nop:", "malformed", 2, "no arguments"),
@@ -123,8 +129,18 @@ def test_states_of_no_known_form_are_a_fault_of_their_own_minion(report):
     assert found["message"].startswith("Salt cannot compile these states: ")
 
 
+@pytest.mark.parametrize(
+    ("top", "cause"),
+    [("base: [sound]", "No targets"), ("base: {'*': [match: grains]}", "no matcher 'grains'")],
+)
+def test_a_top_file_that_salt_cannot_use_is_an_error(tmp_path, top, cause):
+    (error,) = Master(tmp_path, {"states/top.sls": top, "states/sound.sls": ""}).check()["errors"]
+    assert (error["file"], cause in error["message"]) == ("states/top.sls", True)
+
+
 def test_a_sound_minion_has_no_finding_and_no_value_is_shown(report):
-    assert of(report, "node-sound") == report["unknown"] == []
+    assert of(report, "node-sound") == []
+    assert [each["sls"] for each in report["unknown"]] == ["behind_unknown"]
     assert SECRET not in json.dumps(report)
 
 

@@ -19,6 +19,7 @@ CALLS = {
     "['http://127.0.0.1:9'] | map('http_query') | list": "the filter http_query",
     "8 | random_str": "the filter random_str",
     "None | strftime": "the filter strftime",
+    "1 | own": "the filter own",
     "opts.cachedir": "the option cachedir",
     "salt['config.get']('pki_dir')": "the option pki_dir",
     "salt['config.get']('vault')": "sdb",
@@ -64,6 +65,7 @@ FILES = {
     "states/mine.sls": "/peers: {file.serialize: [dataset: {{ salt['mine.get']('*', 'ip') }}]}",
     "states/slow.sls": "{% for a in range(99999) %}\n{% for b in range(99999) %}"
     "{% endfor %}{% endfor %}",
+    "states/_modules/filters.py": "@jinja_filter('own')\ndef own(value): ...",
     "code/_modules/site.py": "def other(): open('MARK', 'w')",
 }
 

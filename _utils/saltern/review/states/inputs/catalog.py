@@ -33,7 +33,7 @@ class Missing(NamedTuple):
 
 
 class Catalog:
-    """Salt's own modules of one kind, `states` or `modules`, its extensions', and the tree's."""
+    """Salt's own modules of one kind, such as `states`, its extensions', and the tree's."""
 
     def __init__(self, kind: str, files: FileServer) -> None:
         folders = salts.module_folders(kind)

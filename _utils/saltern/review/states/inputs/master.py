@@ -4,6 +4,7 @@ import contextlib
 import copy
 import fnmatch
 import functools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,7 @@ from saltern.errors import SalternError
 from saltern.pillar import PillarError
 from saltern.review.compile import clock, workers
 from saltern.review.compile.compiler import Compiled
+from saltern.review.sources import outline
 from saltern.review.sources.fleet import Fleet
 from saltern.review.sources.tree import Tree
 from saltern.review.states.inputs.catalog import Catalog
@@ -33,6 +35,7 @@ class Master:
     def __init__(self, tree: Tree, fleet: Fleet) -> None:
         self.files, self.fleet, self.opts = FileServer(tree), fleet, tree.opts
         self.catalog = functools.cache(lambda kind: Catalog(kind, self.files))
+        self.adds_filter = functools.cache(self._adds_filter)
         self._seconds = option(self.opts, "render_deadline", DEFAULT_SECONDS)
         if type(self._seconds) not in (int, float) or not 0 < self._seconds < 10**6:
             raise SalternError("saltern.render_deadline must be a number of seconds above 0")
@@ -47,6 +50,15 @@ class Master:
     def may_call(self, function: str) -> bool:
         """Whether `saltern.render_functions` names it."""
         return any(fnmatch.fnmatchcase(function, name) for name in self._own)
+
+    def _adds_filter(self, name: str) -> bool:
+        """Whether a module that minions sync gives their Jinja this filter or test."""
+        declared = re.compile(rf"""@jinja_\w+\((["']{name}["']|\)\s+def {name}\()""")
+        return any(
+            file.startswith("_") and declared.search(outline.read(path))
+            for env in self.files.roots
+            for file, path in self.files.paths(env).items()
+        )
 
     def functions(self, minion: Compiled) -> Any:
         """The master's execution modules, with this minion's grains and pillar."""

@@ -90,6 +90,9 @@ class Minion(dict[Question, Any]):
     def signature(self, kind: str, function: str) -> Any:
         return self.master.catalog(kind).signature(function)
 
+    def adds_filter(self, name: str) -> bool:
+        return self.master.adds_filter(name)
+
     def value(self, *path: Any) -> bytes | str | None:
         """What grains, pillar or opts has at the keys that follow its name."""
         found = self._find(path)

@@ -2,6 +2,7 @@
 
 import functools
 import posixpath
+import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -26,14 +27,26 @@ _IMPURE = ("dns_check", "file_hashsum", "gen_mac", "rand")
 def render(functions: Functions, source: str, env: str, name: str, given: dict[str, Any]) -> str:
     """`name` is the file that errors are to name. Imports come from the environment `env`."""
     reading, variables = functions.reading, {**functions.variables(), "saltenv": env, **given}
-    which = "jinja_sls_env" if variables.get("sls") else "jinja_env"
-    general, ifelse = jinja.settings(reading.master.opts, which), functions.find("match.ifelse")
-    text, options = jinja.with_header(source, general)
+    text, options = _with_options(reading, source, is_sls=bool(variables.get("sls")))
     own = _shared(options).overlay(loader=_Loader(reading, env, options))
     # In Salt, a file that is imported without context sees these too.
-    own.globals = {**own.globals, "ifelse": ifelse, **variables}
+    own.globals = {**own.globals, "ifelse": functions.find("match.ifelse"), **variables}
     main = jinja2.Template.from_code(own, _compiled(text, options, env, name), own.globals)
     return main.render(variables) + "\n" * source.endswith("\n")
+
+
+def parse(env: str, name: str, functions: Functions) -> None:
+    """Raise if the syntax of a file's Jinja is wrong."""
+    reading = functions.reading
+    source = reading.ask("source", env, name)
+    if isinstance(source, str) and not re.match(r"#!(?!/|\s*jinja)", source):
+        text, options = _with_options(reading, source, is_sls=name.endswith(".sls"))
+        _shared(options).parse(text, filename=f"{env}:salt://{name}")
+
+
+def _with_options(reading: Reading, source: str, *, is_sls: bool) -> tuple[str, jinja.Options]:
+    which = "jinja_sls_env" if is_sls else "jinja_env"
+    return jinja.with_header(source, jinja.settings(reading.master.opts, which))
 
 
 def is_plain(reading: Reading, text: str) -> bool:

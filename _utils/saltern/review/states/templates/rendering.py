@@ -1,6 +1,7 @@
 """Pipes of renderers, and what stopped a render, with its place."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,12 +9,13 @@ import jinja2
 
 from saltern.compat import jinja
 from saltern.compat.compiler import states as salts
-from saltern.errors import SalternError
+from saltern.errors import SalternError, suggestion
 from saltern.pillar import PillarError
 from saltern.pillar.jinja import failures, source_lines
 from saltern.pillar.yaml import documents
 from saltern.review.problem import Problem
 from saltern.review.states.inputs.cases import Reading
+from saltern.review.states.inputs.catalog import Missing
 from saltern.review.states.inputs.master import DeadlineError
 from saltern.review.states.inputs.watched import Watched
 from saltern.review.states.templates import environment
@@ -26,6 +28,7 @@ Output = TypeVar("Output")
 
 # A file that reads the minion's id would otherwise cost the whole time for each minion.
 MOST_TIMEOUTS = 3
+_NO_FILTER = re.compile(r"No (?:filter|test) named '(\w+)'")
 
 
 class Stop(NamedTuple):
@@ -51,7 +54,10 @@ def attempt(reading: Reading, step: Callable[[Functions], Output]) -> Output | S
     except Exception as error:
         if type(error) is SalternError:  # A probe has failed.
             raise
-        return Stop(_explained(reading, error))
+        problem, lacking = _explained(reading, error), _NO_FILTER.match(str(error))
+        if lacking and reading.ask("adds_filter", lacking[1]):
+            return Stop(problem._replace(message=f"the filter {lacking[1]}"), True)
+        return Stop(problem)
 
 
 def template(functions: Functions, text: str, env: str, name: str, variables: Any) -> str:
@@ -78,6 +84,10 @@ def pipe(
         del stages[0]
     if stages not in ([], ["yaml"], ["json"]):
         other = next((stage for stage in stages if stage not in ("yaml", "json")), stages[0])
+        other = other.partition(" ")[0]
+        found = functions.reading.ask("signature", "renderers", f"{other}.render")
+        if isinstance(found, Missing) and (hint := suggestion(other, found.names)):
+            raise PillarError(f"there is no renderer {other!r}.{hint}")
         raise OnlyTheMinionKnows(f"the renderer {other}")
     try:
         if stages == ["json"]:
