@@ -40,4 +40,7 @@ def layered(shared_sandbox):
     }
     files |= {"pillar/salt/master.sls": json.dumps(settings), "pillar/stack.cfg": ""}
     shared_sandbox.start_over(files)
+    # The nodegroups and the minion's pillar may still be those of a master without reclass.
+    assert shared_sandbox.runner("saltern.refresh")["result"]
+    shared_sandbox.salt("saltutil.refresh_pillar", "wait=True")
     return shared_sandbox

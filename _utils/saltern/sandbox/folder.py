@@ -67,7 +67,7 @@ class Sandbox:
         it is cut short, and a slow machine gets more patience as the wait goes on.
         """
         try:
-            return self.answers(seconds=2 + (time.monotonic() - since) / 4)
+            return self.answers(seconds=3 + (time.monotonic() - since) / 2)
         except subprocess.TimeoutExpired:
             return False
 
