@@ -13,7 +13,7 @@ from saltern.bootstrap import packages
 from saltern.bootstrap import settings as library
 from saltern.common.options import unwrap
 from saltern.errors import SalternError
-from saltern.platforms import declare
+from saltern.platforms import declare, platforms
 
 declare("unix")
 __virtualname__ = "saltern"
@@ -23,6 +23,7 @@ def __virtual__() -> str:
     return __virtualname__
 
 
+@platforms("unix", "windows")
 def settings(defaults: dict[str, Any]) -> dict[str, Any]:
     """Merge ``defaults.yaml``, pillar ``salt`` and the minion's ``saltern.overrides``.
 
@@ -46,6 +47,42 @@ def master_settings(settings: dict[str, Any]) -> dict[str, Any]:
     from saltern.bootstrap import master_config
 
     return master_config.derive(settings, __opts__)
+
+
+def api_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Complete the master's options for salt-api, and refuse those that would leave it open.
+
+    .. code-block:: jinja
+
+        {% set api = salt['saltern.api_settings'](settings) %}
+    """
+    from saltern.bootstrap import beside_master
+
+    return beside_master.api(settings, [str(__opts__["id"]), str(__grains__.get("fqdn", ""))])
+
+
+def syndic_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Complete the master's options for salt-syndic.
+
+    .. code-block:: jinja
+
+        {% set syndic = salt['saltern.syndic_settings'](settings) %}
+    """
+    from saltern.bootstrap import beside_master
+
+    return beside_master.syndic(settings)
+
+
+def ssh_roster(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the path and the text of the roster that pillar ``salt:ssh:roster`` describes.
+
+    .. code-block:: jinja
+
+        {% set roster = salt['saltern.ssh_roster'](settings) %}
+    """
+    from saltern.bootstrap import beside_master
+
+    return beside_master.roster(settings)
 
 
 def vsphere_proxies(settings: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from saltern.bootstrap import config_check, outcome, services
 from saltern.common import config_files
-from saltern.platforms import declare
+from saltern.platforms import declare, platforms
 
 declare("unix")
 __virtualname__ = "saltern"
@@ -17,7 +17,10 @@ def __virtual__() -> str:
     return __virtualname__
 
 
-def config(name: str, options: dict[str, Any], user: str, mode: str = "0640") -> dict[str, Any]:
+@platforms("unix", "windows")
+def config(
+    name: str, options: dict[str, Any], user: str | None, mode: str = "0640"
+) -> dict[str, Any]:
     """Manage a file in master.d or minion.d, unless Salt could not start with it.
 
     The changes name the options and never show their values.
@@ -31,8 +34,10 @@ def config(name: str, options: dict[str, Any], user: str, mode: str = "0640") ->
     """
 
     def write(text: str) -> dict[str, Any]:
+        # On Windows a file has no mode, and gets the permissions of its folder.
+        owner = {"user": user, "mode": None if __grains__.get("kernel") == "Windows" else mode}
         return __states__["file.managed"](
-            name, contents=text, user=user, mode=mode, makedirs=True, show_changes=False
+            name, contents=text, makedirs=True, show_changes=False, **owner
         )
 
     return config_check.managed(name, options, write, test=__opts__["test"])
@@ -76,6 +81,23 @@ def own_key_accepted(name: str) -> dict[str, Any]:
     from saltern.bootstrap import own_key
 
     return own_key.accepted(Path(name), __opts__, test=__opts__["test"])
+
+
+def gpg_key(name: str, user: str, public: str, label: str | None = None) -> dict[str, Any]:
+    """Keep a GPG key in the keyring ``name``, and its public half in the file ``public``.
+
+    It is the key with this ``label`` or, without one, the newest. No key is ever deleted.
+
+    .. code-block:: yaml
+
+        /etc/salt/gpgkeys:
+          saltern.gpg_key:
+            - user: salt
+            - public: /etc/salt/public_keys/salt.asc
+    """
+    from saltern.bootstrap import gpg_key
+
+    return gpg_key.present(Path(name), label, Path(public), user, test=__opts__["test"])
 
 
 def ports_open(name: str, options: dict[str, Any], zone: str | None = None) -> dict[str, Any]:

@@ -261,6 +261,11 @@ fi
 # Salt's own record of the id outlasts a later bootstrap that has no --id.
 [ -z "$id" ] || echo "$id" >/etc/salt/minion_id
 
+# A restored key means that the master's own pillar may hold secrets, which the first run reads.
+if [ "$role" = master ] && [ -d /etc/salt/gpgkeys ] && [ "$family" = debian ] && ! has gpg-agent; then
+    apt_get install --no-install-recommends gpg gpg-agent
+fi
+
 apply salt.repository
 follow_pin
 apply "salt.$role"

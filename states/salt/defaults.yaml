@@ -9,6 +9,7 @@ default:
     fingerprint: 10857FFDD3F91EAE577A21D664CBBC8173D76B3F
   common_package: salt-common
   ssh_package: openssh-client
+  gpg_packages: [gpg, gpg-agent]
   config_dir: null
   user: root
   service_control: systemctl
@@ -28,6 +29,7 @@ default:
       token: null
       ca_file: null
     webhook: {port: null, interface: 127.0.0.1, secret: null, ssl_cert: null, ssl_key: null}
+    gpg_key: null
     firewalld_zone: null
     identity_parents: null
     config:
@@ -44,6 +46,13 @@ default:
     config:
       pillarenv_from_saltenv: true
 
+  api:
+    service: {name: salt-api, enabled: true}
+  syndic:
+    service: {name: salt-syndic, enabled: true}
+  ssh:
+    roster: {}
+
 os_family:Debian:
   repository:
     url: https://packages.broadcom.com/artifactory/saltproject-deb
@@ -51,5 +60,15 @@ os_family:Debian:
 os_family:RedHat:
   common_package: salt
   ssh_package: openssh-clients
+  gpg_packages: [gnupg2]
   repository:
     url: https://packages.broadcom.com/artifactory/saltproject-rpm/
+
+os_family:MacOS:
+  service_control: launchctl
+  minion:
+    service: {name: com.saltstack.salt.minion}
+
+os_family:Windows:
+  user: null
+  service_control: windows

@@ -1,4 +1,4 @@
-# platforms: [linux]
+# platforms: [linux, macos, windows]
 # What a master and a minion both need: Salt's package repository, and Salt itself.
 {% from 'salt/files/settings.jinja' import settings with context %}
 

@@ -51,6 +51,27 @@ salt_master_{{ path.split('/')[-1] }}:
       - saltern: salt_master_restart
 {% endfor %}
 
+{% if settings.master.gpg_key is not sameas false %}
+{%   if settings.packages %}
+
+salt_master_gpg:
+  pkg.installed:
+    - pkgs: {{ settings.gpg_packages | json }}
+    - unless: command -v gpg && command -v gpg-agent
+    - require_in:
+      - saltern: salt_master_gpg_key
+{%   endif %}
+
+salt_master_gpg_key:
+  saltern.gpg_key:
+    - name: {{ master.gpg.keydir | json }}
+    - label: {{ master.gpg.label | json }}
+    - public: {{ master.gpg.public | json }}
+    - user: {{ master.user | json }}
+    - require:
+      - file: salt_master_secrets
+{% endif %}
+
 # Before the config: a master without its code would serve pillar with parts missing.
 salt_master_base:
   saltern.deployed:

@@ -1,4 +1,4 @@
-# platforms: [linux]
+# platforms: [linux, macos, windows]
 {% from 'salt/files/settings.jinja' import settings with context %}
 {% set minion = settings.minion %}
 
@@ -11,6 +11,20 @@ salt_minion_config:
     - options: {{ minion.config | json(sort_keys=False) }}
     - user: {{ settings.user | json }}
 
+{% if settings.service_control == 'windows' %}
+{%   if minion.service.enabled %}
+
+# Salt leaves this to a scheduled task, which waits only two seconds.
+salt_minion_restart:
+  module.run:
+    - service.restart:
+      - name: {{ minion.service.name | json }}
+    - order: last
+    - onchanges:
+      - saltern: salt_minion_config
+{%   endif %}
+{% else %}
+
 salt_minion_restart:
   saltern.after_the_run:
     - name: {{ minion.service.name | json }}
@@ -18,6 +32,7 @@ salt_minion_restart:
     - enabled: {{ minion.service.enabled | json }}
     - watch:
       - saltern: salt_minion_config
+{% endif %}
 
 {% if settings.packages %}
 
@@ -40,14 +55,14 @@ salt_minion_config_owner:
       - pkg: salt_minion_package
 {% endif %}
 
-{% if settings.service_control == 'systemctl' %}
+{% if settings.service_control in ['systemctl', 'launchctl', 'windows'] %}
 
 salt_minion_service:
   service.{{ 'running' if minion.service.enabled else 'disabled' }}:
     - name: {{ minion.service.name | json }}
     - enable: {{ minion.service.enabled | json }}
     - require:
-      - saltern: salt_minion_restart
+      - saltern: salt_minion_{{ 'config' if settings.service_control == 'windows' else 'restart' }}
 {%   if settings.packages %}
       - pkg: salt_minion_package
 {%   endif %}

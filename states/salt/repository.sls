@@ -1,4 +1,4 @@
-# platforms: [linux]
+# platforms: [linux, macos, windows]
 {% from 'salt/files/settings.jinja' import settings with context %}
 {% set family = grains['os_family'] %}
 

@@ -1,5 +1,9 @@
 """A master of the RedHat family, with the real dnf, rpm and firewalld."""
 
+import base64
+import json
+import subprocess
+
 import pytest
 
 from host import test_master
@@ -18,9 +22,12 @@ from support.host_site import (
     machine,
     main_pid,
     mirror_flags,
+    push,
     salt,
     shell,
 )
+from support.manual import examples
+from support.signing import Keyring
 
 SERVICES = "salt-master", "salt-minion"
 
@@ -35,6 +42,15 @@ def network():
 def bare(network):
     host = machine(network, "salt", "redhat")
     shell(host, f"git clone {ORIGIN} /srv/salt; systemctl start firewalld")
+    # This master takes over from one that is lost, and its own pillar holds a secret.
+    with Keyring() as old:
+        backup = subprocess.check_output(
+            ["tar", "-C", old.home, "--exclude=S.*", "--transform=s,^.,gpgkeys,", "-cz", "."]
+        )
+        secret = f"#!yaml|gpg\npassword: {json.dumps(old.encrypt('hunter2'))}\n"
+    push(host, {"pillar/salt/master.sls": secret, "public_keys/salt.asc": old.public})
+    shell(host, f"echo {base64.b64encode(backup).decode()} | base64 -d >/root/gpgkeys.tar.gz")
+    shell(host, examples("docs/secrets.md", "Back up and restore")[1] + "git -C /srv/salt pull -q")
     return host
 
 
@@ -72,6 +88,13 @@ def test_the_newest_release_of_the_pinned_version_is_installed_and_stays(host):
 @pytest.mark.parametrize("check", checks_of(test_master))
 def test_what_holds_on_any_master(host, check):
     check(host)
+
+
+def test_a_restored_key_is_kept_and_reads_the_secrets(host):
+    assert salt(host, "salt", "pillar.get", "password", "unmask=True") == "hunter2"
+    shell(host, "diff -r /etc/salt/public_keys /srv/salt/public_keys")
+    assert host.check_output("find /etc/salt/gpgkeys/ ! -user salt") == ""
+    assert host.check_output("ps -o user= -C gpg-agent") == "salt"
 
 
 def test_closed_ports_get_a_warning_and_are_opened_on_request(host, output):

@@ -17,6 +17,7 @@ from support.estate import free_port
 from support.manual import examples
 from support.repository import git
 from support.sandbox import UNMASK
+from support.signing import Keyring
 
 SAYS = """
     # platforms: [any]
@@ -113,6 +114,20 @@ def test_the_manuals_first_branch(sandbox):
     script = examples("docs/branches.md", "Branches")[0].replace("feature/x", "feature/z")
     output = sandbox.script(script.replace("web1", "--timeout=60 salt"), sandbox.author.folder)
     assert re.search(r"Succeeded: \d+\nFailed: +0", output)
+
+
+@pytest.mark.one_salt
+def test_a_secret_for_the_sandbox_is_read_and_a_real_masters_gets_a_stand_in(sandbox):
+    own = sandbox.script(
+        'echo hunter2 | bin/saltern secret encrypt --to "$SALTERN_SANDBOX/etc/public_keys"',
+        sandbox.checkout,
+    )
+    with Keyring() as real:
+        text = f"#!yaml|gpg\nv:\n  own: {own}  real: {json.dumps(real.encrypt('x'))}"
+    sandbox.deploy("encrypted", {"pillar/site/salt.sls": text})
+    served = fresh_pillar(sandbox, "v", "pillarenv=encrypted")
+    assert served["own"] == "hunter2"
+    assert re.fullmatch(r"\{encrypted \w{12}\}", served["real"])
 
 
 def test_minion_downloads_neither_pillar_nor_git(sandbox):
@@ -256,6 +271,7 @@ def test_down_leaves_no_process_and_up_resumes(sandbox):
         return {line[:1] for line in listed.stdout.split()}
 
     eventually(lambda: states() <= {b"Z"}, 20)
+    eventually(lambda: not list(sandbox.root.glob("etc/gpgkeys/S.*")), 20)
     assert "no sandbox is running" in sandbox.run("salt-key").stderr
     again = sandbox.saltern("sandbox", "up")
     assert again.returncode == 0, again.stdout + again.stderr

@@ -14,9 +14,9 @@ from support import REPO, write_tree
 BUILD = (REPO / ".build").resolve() / "host"
 INSTALLED = "systemd,systemd-sysv,dbus,git,procps,iproute2"
 # The host has no network, so what it may want from Debian waits in a folder.
-AVAILABLE = "ca-certificates curl gpg openssh-client openssh-server"
+AVAILABLE = "ca-certificates curl gpg gpg-agent openssh-client openssh-server"
 # No RedHat mirror is at hand. These are the real programs, in Debian's build.
-REDHAT_PROGRAMS = "dnf rpm firewalld netbase curl gpg"
+REDHAT_PROGRAMS = "dnf rpm firewalld netbase curl gpg gpg-agent"
 REDHAT_FILES = {
     "usr/lib/os-release": """
         NAME="Rocky Linux"

@@ -22,11 +22,14 @@ UNITS = {
     "master": UNIT.format("", f"{NOTIFY}salt-master"),
     # Older releases have KillMode=process, which spares what a job has left running.
     "minion": UNIT.format("salt-master.service", f"{NOTIFY}salt-minion\nKillMode=mixed"),
+    "api": UNIT.format("", f"{NOTIFY}salt-api\nTimeoutStopSec=3"),
+    "syndic": UNIT.format("\nPartOf=salt-master.service", f"{NOTIFY}salt-syndic"),
 }
 PROXY_UNIT = UNIT.format(
     "", "ExecStart=/usr/bin/salt-proxy --proxyid=%i\nRestart=on-failure\nRestartSec=5s"
 )
 CONFIG = {"master": {"master": "user: salt\n"}, "minion": {"minion": "#\n", "proxy": "#\n"}}
+CONFIG["ssh"] = {"roster": "#\n"}
 MASTER_COMMANDS = "salt salt-cp salt-key salt-master salt-run"
 COMMON_FOLDERS = "/etc/salt /var/cache/salt /var/log/salt /var/run/salt"
 MASTER_FOLDERS = (
@@ -74,6 +77,16 @@ DEBS = {
         "postinst": DEB_MINION_OWNER + DEB_START.format("salt-minion"),
     },
 }
+# These have no RPM here.
+MORE_DEBS = {
+    name: {
+        "commands": f"salt-{name}",
+        "folders": "",
+        "postinst": f"install -m 640 -o salt -g salt /dev/null /var/log/salt/{name}"
+        + DEB_START.format(f"salt-{name}"),
+    }
+    for name in ("api", "syndic")
+} | {"ssh": {"commands": "salt-ssh", "folders": ""}}
 
 
 def _each(prefix, paths):
@@ -175,9 +188,10 @@ def _lay_out(root, part, commands, folders):
         (root / "usr/bin" / command).symlink_to(f"/{ONEDIR}/{command}")
     if part == "minion":
         write_tree(root, {"usr/lib/systemd/system/salt-proxy@.service": PROXY_UNIT})
-    if part != "common":
-        write_tree(root / "etc/salt", CONFIG[part])
+    if part in UNITS:
         write_tree(root, {f"usr/lib/systemd/system/salt-{part}.service": UNITS[part]})
+    if part != "common":
+        write_tree(root / "etc/salt", CONFIG.get(part, {}))
         return
     write_tree(root, {"etc/ld.so.conf.d/zz-salt.conf": f"/{ONEDIR}/lib\n"})
     (root / ONEDIR / "bin").mkdir(parents=True)
@@ -193,7 +207,7 @@ def _lay_out(root, part, commands, folders):
 
 def _debs(folder, scratch, signer):
     (folder / "pool").mkdir(parents=True)
-    for part, package in DEBS.items():
+    for part, package in (DEBS | MORE_DEBS).items():
         root = scratch / part
         _lay_out(root, part, package["commands"], package["folders"])
         conffiles = "".join(f"/etc/salt/{name}\n" for name in CONFIG.get(part, ()))

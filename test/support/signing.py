@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from pathlib import Path
 
 
 class Signer:
@@ -33,3 +34,32 @@ class Signer:
         return subprocess.run(
             command, input=stdin, capture_output=True, text=True, check=True
         ).stdout
+
+
+class Keyring:
+    """A key that decrypts, made and used by gpg alone."""
+
+    def __init__(self, kind="future-default"):
+        # The path of the agent's socket must be short.
+        self._folder = tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
+        self.home = Path(self._folder.name)
+        self.gpg("--passphrase=", "--quick-gen-key", "master", kind, "default", "never")
+        self.public = self.gpg("--armor", "--export").decode()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        subprocess.run(["gpgconf", "--homedir", self.home, "--kill", "gpg-agent"], check=True)
+        self._folder.cleanup()
+
+    def encrypt(self, secret):
+        secret = secret.encode() if isinstance(secret, str) else secret
+        return self.gpg("--armor", "--encrypt", "--recipient", "master", stdin=secret).decode()
+
+    def decrypt(self, message):
+        return self.gpg("--decrypt", stdin=message.encode())
+
+    def gpg(self, *args, stdin=b""):
+        command = ["gpg", "--homedir", self.home, "--batch", *args]
+        return subprocess.run(command, input=stdin, capture_output=True, check=True).stdout

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import salt.config
+import salt.utils.platform
 import salt.utils.user
 import salt.utils.verify
 
@@ -63,7 +64,7 @@ def checked(path: Path, options: Mapping[str, Any]) -> Iterator[Path]:
         for entry in {*path.parents[1].glob("*"), *path.parent.glob("*")} - {path, path.parent}:
             Path(scratch, entry.relative_to(path.parents[1])).symlink_to(entry)
         changed.write_text(config_files.render(options), encoding="utf-8")
-        if "user" in options and os.geteuid() == 0:
+        if "user" in options and not salt.utils.platform.is_windows() and os.geteuid() == 0:
             for entry in (Path(scratch), changed.parent, changed):
                 shutil.chown(entry, options["user"])
         conf_file = Path(scratch, path.parent.stem)
@@ -93,6 +94,8 @@ def try_loading(conf_file: str, keys: list[str]) -> None:
 
 
 def _lacks_user(options: Mapping[str, Any]) -> bool:
+    if salt.utils.platform.is_windows():
+        return False
     return "user" in options and salt.utils.user.get_uid(str(options["user"])) is None
 
 

@@ -14,6 +14,7 @@ from saltern.deploy import bus
 from saltern.deploy.site import BASE, ENVS, ROOT_LINKS, Site
 from saltern.errors import SalternError
 from saltern.identities.master import trust
+from saltern.secrets import public_keys
 
 ROOTS = {"file_roots": "states", "pillar_roots": "pillar"}
 
@@ -27,7 +28,7 @@ _SECRETS = {
 
 
 def derive(settings: Mapping[str, Any], opts: Mapping[str, Any]) -> dict[str, Any]:
-    """The `master` section with `config` complete, and `roots`, `secrets` and `own_minion`."""
+    """The `master` section with `config` complete, and what else `salt.master` needs."""
     master, config_dir = settings["master"], Path(settings["config_dir"])
     current = config_files.read(config_dir, "master")
     site = Site(Path(master["envs"]))
@@ -60,6 +61,11 @@ def derive(settings: Mapping[str, Any], opts: Mapping[str, Any]) -> dict[str, An
             files[name]: f"salt:master:{section}:{key}" if master[section][key] else None
             for name, (section, key) in _SECRETS.items()
             if name in files
+        },
+        "gpg": {
+            "keydir": (current | config).get("gpg_keydir") or str(config_dir / "gpgkeys"),
+            "label": master["gpg_key"] and str(master["gpg_key"]),
+            "public": str(config_dir / public_keys.FOLDER / f"{opts['id']}.asc"),
         },
         "own_minion": _own_minion(current | config),
     }

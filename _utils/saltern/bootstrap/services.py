@@ -22,6 +22,12 @@ job=$1; shift; n=0
 while kill -0 "$job" && [ "$((n += 1))" -lt 3600 ]; do sleep 1; done
 sleep 2; exec "$@"
 """
+_SYSTEMCTL = {"ask": ("is-active", "{}"), "restart": ("try-restart", "{}"), "stop": ("stop", "{}")}
+_LAUNCHCTL = {
+    "ask": ("print", "system/{}"),
+    "restart": ("kickstart", "-k", "system/{}"),
+    "stop": ("bootout", "system/{}"),
+}
 UNIT = "saltern-upgrade"
 PACKAGES = (
     *("salt", "salt-common", "salt-master", "salt-minion"),
@@ -39,12 +45,14 @@ _AS_THE_UPGRADE = [
 
 def after_the_run(name: str, action: str, control: str, *, test: bool) -> dict[str, Any]:
     """Restart or stop a running service."""
+    words = _LAUNCHCTL if os.path.basename(control) == "launchctl" else _SYSTEMCTL
+    ask, act = ([word.format(name) for word in words[step]] for step in ("ask", action))
     try:
-        if _run(control, "is-active", name).returncode:
+        if _run(control, *ask).returncode:
             return outcome(name, f"{name} is not running")
     except OSError as error:
         return failure(name, f"cannot run {control}: {error.strerror}")
-    later = _later(control, "try-restart" if action == "restart" else action, name)
+    later = _later(control, *act)
     if not test and os.path.basename(control) == "systemctl":
         if refusal := _in_a_unit(later, f"--description=After Salt's run, {action} {name}"):
             return failure(name, f"Cannot {action} {name}: {refusal}")

@@ -13,7 +13,7 @@ from salt.utils.data import traverse_dict
 
 from saltern.common import config_files
 from saltern.common.options import option
-from saltern.common.salt_settings import OPEN, problems
+from saltern.common.salt_settings import OPEN, gaps, problems
 from saltern.compat import ssh
 from saltern.errors import SalternError
 
@@ -29,6 +29,8 @@ def layer(
     """Merge the layers, and fill in what follows from the machine."""
     if not isinstance(defaults, Mapping) or not defaults.get("default"):
         raise SalternError("states/salt/defaults.yaml has lost its section `default`: restore it")
+    for gap in gaps(defaults["default"]):
+        raise SalternError(gap)
     settings: dict[str, Any] = copy.deepcopy(dict(defaults["default"]))
     if ssh.is_target(opts):
         opts = _of_the_machine(opts, pillar)
@@ -41,6 +43,10 @@ def layer(
             raise SalternError(problem)
         salt.utils.dictupdate.update(settings, _without_empty_sections(changes, settings))
     settings["config_dir"] = settings["config_dir"] or os.path.dirname(opts["conf_file"])
+    if grains.get("kernel") in ("Darwin", "Windows"):
+        settings["packages"] = False
+    if isinstance(settings["gpg_packages"], str):
+        settings["gpg_packages"] = [settings["gpg_packages"]]
     if settings["minion"]["masterless"]:
         settings["minion"]["config"] = _masterless(opts) | settings["minion"]["config"]
     return settings
@@ -66,7 +72,7 @@ def _without_empty_sections(changes: Any, settings: Mapping[str, Any]) -> dict[s
     """A section whose lines are all commented out reads as null, and changes nothing."""
     return {
         key: _without_empty_sections(value, settings[key])
-        if isinstance(settings[key], Mapping) and key != OPEN
+        if isinstance(settings[key], Mapping) and key not in OPEN
         else copy.deepcopy(value)
         for key, value in (changes or {}).items()
         if value is not None or not isinstance(settings[key], Mapping)

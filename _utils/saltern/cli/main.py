@@ -18,6 +18,7 @@ COMMANDS = {
     "render": "show the states that a minion would run, and their files",
     "diff": "say what merging a branch would change",
     "check": "say whether a tree is safe to merge",
+    "secret": "encrypt a value for pillar, or move all of them to a new key",
 }
 FAILED, INTERRUPTED, NO_READER = 2, 130, 141
 

@@ -1,5 +1,7 @@
 """Writes that survive a kill or a full disk, and locks that die with their holder."""
 
+from __future__ import annotations
+
 import contextlib
 import json
 import os
@@ -11,13 +13,13 @@ from typing import Any
 from saltern.errors import SalternError
 
 
-def write_atomically(path: Path, text: str, mode: int = 0o600) -> None:
+def write_atomically(path: Path, text: str | bytes, mode: int = 0o600) -> None:
     """Replace the file in one step: a reader sees the old text or the new, never a part."""
     handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
-        with os.fdopen(handle, "w", encoding="utf-8") as stream:
+        with os.fdopen(handle, "wb") as stream:
             os.chmod(temporary, mode)
-            stream.write(text)
+            stream.write(text.encode() if isinstance(text, str) else text)
             stream.flush()
             os.fsync(handle)
         os.replace(temporary, path)

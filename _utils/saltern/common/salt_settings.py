@@ -8,11 +8,37 @@ from typing import Any
 
 from saltern.errors import suggestion
 
-# Below this key the administrator chooses the keys.
-OPEN = "config"
+# Below these keys the administrator chooses the keys.
+OPEN = ("config", "roster")
+# The keys of each section of the defaults that the states read. One with `?` may be blank.
+_NEEDED = {
+    "": "version packages common_package ssh_package gpg_packages config_dir? user service_control",
+    "repository": "enabled url? key_url fingerprint",
+    "master": "envs clone? gpg_key? firewalld_zone? identity_parents? config",
+    "master:repo": "url? base_branch? branches tags? ssh_key? known_hosts? user? token? ca_file?",
+    "master:webhook": "port? interface secret? ssl_cert? ssl_key?",
+    "minion": "masterless config",
+    "ssh": "roster",
+    **{f"{name}:service": "name enabled" for name in ("master", "minion", "api", "syndic")},
+}
 # These may be more than their defaults show.
 _LISTS = ("fingerprint", "identity_parents", "tags")
 _MAPPINGS = ("identity_parents",)
+
+
+def gaps(defaults: Mapping[str, Any]) -> Iterator[str]:
+    """A message for each key that an edit has taken out of the defaults, or left blank."""
+    for section, keys in _NEEDED.items():
+        for key in keys.split():
+            found, name = defaults, "default"
+            for part in filter(None, [*section.split(":"), key.rstrip("?")]):
+                name += f":{part}"
+                if not isinstance(found, Mapping) or part not in found:
+                    yield f"states/salt/defaults.yaml has lost {name}: restore it"
+                    break
+                if (found := found[part]) in (None, "") and f"{part}?" != key:
+                    yield f"states/salt/defaults.yaml has no value for {name}: restore it"
+                    break
 
 
 def problems(
@@ -22,10 +48,10 @@ def problems(
     name = ":".join([where, *path])
     if given is not None and not isinstance(given, Mapping):
         yield path, f"{name} must be a mapping"
-    elif OPEN not in path:
+    elif not {*OPEN} & {*path}:
         for key, value in (given or {}).items():
             if key not in known:
-                hint = f" Salt's own options go under {name}:{OPEN}." if OPEN in known else ""
+                hint = f" Salt's own options go under {name}:config." if "config" in known else ""
                 text = f"{name}:{key} is not a setting.{suggestion(key, known)}{hint}"
                 yield (*path, str(key)), text
             elif isinstance(known[key], Mapping):
@@ -43,6 +69,8 @@ def _unfit(key: str, value: Any, default: Any) -> str | None:
         return None if value in (True, False) else "true or false, without quotes"
     if value is None or (value is False and default is None):
         return None
+    if key == "gpg_key" and value is True:
+        return "a label for the key, or false"
     if key == "port":
         return None if str(value).isdecimal() and int(value) < 2**16 else "a port number"
     if key in _MAPPINGS and isinstance(value, Mapping):

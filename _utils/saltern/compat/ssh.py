@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 RELAYED = (
     *("settings", "master_settings", "vsphere_proxies"),
+    *("api_settings", "syndic_settings", "ssh_roster"),
     *("version_pattern", "package_repository", "package_version"),
 )
 

@@ -28,6 +28,7 @@ from saltern.review.compile.compiler import Compiler
 from saltern.review.sources import fleet, merging, tree
 from saltern.review.sources.fleet import Fleet
 from saltern.review.sources.tree import SOURCES, Tree
+from saltern.secrets import public_keys
 
 DEFAULTS = Path("states", "salt", "defaults.yaml")
 MINIONS = "minions.json"
@@ -150,6 +151,8 @@ class Workspace:
 
     def _mount(self, checkout: Path, env: str, opts: dict[str, Any] | None = None) -> Tree:
         opts = opts or (self._site_options(checkout) if self._is_site else self._opts)
+        if not self._flags.config:
+            opts = opts | {"saltern.public_keys": str(checkout / public_keys.FOLDER)}
         code = _code(checkout)
         mounted = tree.mount(opts, self._space, env, checkout, replaces=self.root, code=code)
         return replace(mounted, is_deployed=self._is_site)
@@ -172,8 +175,8 @@ class Workspace:
             "id": "saltern",
             "root_dir": str(self._space / "root"),
             "enable_fqdns_grains": False,
-            # Without the master's key, the encrypted text stands for the secret.
-            "gpg_decrypt_must_succeed": False,
+            # With this, a short text stands in for each secret, and no private key is used.
+            "saltern.public_keys": str(self.root / public_keys.FOLDER),
             "file_roots": {BASE: [*map(_real, flags.file_roots)]},
             "pillar_roots": {BASE: [*map(_real, flags.pillar_roots)]},
             "ext_pillar": [_source(name, path) for name, path in flags.sources],
@@ -190,7 +193,8 @@ class Workspace:
         defaults = traverse(parsing.load(files.read(path) or "", path), "default:master")
         if not isinstance(defaults, dict):
             raise SalternError(f"{DEFAULTS} has no settings for a master")
-        opts = self._configured(defaults)
+        keys = {"saltern.public_keys": str(checkout / public_keys.FOLDER)}
+        opts = self._configured(defaults) | keys
         first = tree.mount(opts, self._space, BASE, checkout, code=_code(checkout))
         master = str(option(opts, "master_minion", "salt"))
         compiler = Compiler(first, self._exported or fleet.of_names([master]))

@@ -1,6 +1,5 @@
 """Configure a sandbox, by applying `salt.master` and `salt.minion` with other paths."""
 
-import hashlib
 import os
 import pwd
 import tempfile
@@ -11,9 +10,6 @@ from saltern.common import config_files, disk, git
 from saltern.errors import SalternError
 from saltern.sandbox import supervisor
 from saltern.sandbox.folder import MINION, Sandbox, free_ports
-
-# The path of a Unix socket has room for 107 bytes, and Salt's file names take up to 45.
-MAX_SOCKET_FOLDER = 60
 
 # What the states call in place of systemctl.
 _CONTROL = """#!/bin/sh
@@ -54,8 +50,11 @@ def configure(
         "worker_threads": 3,
         "key_logfile": str(sandbox.logs / "key"),
         "sqlite_queue_dir": str(sandbox.root / "cache" / "queues"),
+        **(secrets := _secrets(sandbox)),
     }
     minion = machine_options(sandbox, "minion") | connection(ret_port) | {"id": MINION}
+    # The first run is masterless, and has only Salt's own renderer.
+    minion |= secrets | {"gpg_decrypt_must_succeed": False}
     minion |= {"engines": engines} if engines else {}
     control = sandbox.root / "control"
     disk.write_if_changed(control, _CONTROL, 0o700)
@@ -103,7 +102,7 @@ def machine_options(sandbox: Sandbox, name: str) -> dict[str, Any]:
         "cachedir": str(sandbox.root / "cache" / name),
         # Unlike the other folders of the cache, this one does not follow `cachedir`.
         "extension_modules": str(sandbox.root / "cache" / name / "extmods"),
-        "sock_dir": str(_sockets(sandbox) / name),
+        "sock_dir": str(sandbox.sockets() / name),
         "pidfile": str(sandbox.daemons / f"salt-{name}.claim"),
         "log_file": str(sandbox.logs / name),
     }
@@ -121,12 +120,11 @@ def connection(master_port: int) -> dict[str, Any]:
     }
 
 
-def _sockets(sandbox: Sandbox) -> Path:
-    folder = sandbox.root / "run"
-    if len(bytes(folder / "master")) <= MAX_SOCKET_FOLDER:
-        return folder
-    folder = Path("/tmp", f"saltern-{hashlib.sha256(bytes(sandbox.root)).hexdigest()[:12]}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    if folder.lstat().st_uid != os.getuid():
-        raise SalternError(f"{folder} is another user's: choose a shorter SALTERN_SANDBOX")
-    return folder
+def _secrets(sandbox: Sandbox) -> dict[str, Any]:
+    """A key of its own, and stand-ins for the secrets that only the real masters can read."""
+    sandbox.keyring.mkdir(mode=0o700, exist_ok=True)
+    link = sandbox.keyring_link()
+    link.parent.mkdir(exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(sandbox.keyring)
+    return {"gpg_keydir": str(link), "saltern.stand_in_secrets": True}

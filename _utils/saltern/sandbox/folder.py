@@ -1,6 +1,7 @@
 """Where a sandbox keeps things, and how to run a command against it."""
 
 import contextlib
+import hashlib
 import json
 import os
 import random
@@ -16,12 +17,15 @@ from saltern.errors import SalternError
 
 MINION = "salt"
 PORTS = range(10000, 32000)
+# The path of a Unix socket has room for 107 bytes, and Salt's file names take up to 45.
+MAX_SOCKET_FOLDER = 60
 
 
 class Sandbox:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.config = root / "etc"
+        self.keyring = self.config / "gpgkeys"
         self.origin = root / "origin.git"
         self.envs = root / "envs"
         self.logs = root / "log"
@@ -29,6 +33,20 @@ class Sandbox:
         self.daemons = root / "daemons"
         # Commands share it and a restart takes it whole, so that neither meets the other.
         self.quiet_lock = root / "quiet.lock"
+
+    def sockets(self) -> Path:
+        folder = self.root / "run"
+        if len(bytes(folder / "master")) <= MAX_SOCKET_FOLDER:
+            return folder
+        folder = Path("/tmp", f"saltern-{hashlib.sha256(bytes(self.root)).hexdigest()[:12]}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if folder.lstat().st_uid != os.getuid():
+            raise SalternError(f"{folder} is another user's: choose a shorter SALTERN_SANDBOX")
+        return folder
+
+    def keyring_link(self) -> Path:
+        """gpg keeps sockets in its keyring, so that needs a short path too."""
+        return self.sockets() / "gpg"
 
     def add_daemon(self, name: str, command: Sequence[str | Path]) -> None:
         """Have the supervisor keep this running. Its output goes to log/<name>.console."""

@@ -15,7 +15,9 @@ import psutil
 
 from saltern.common import disk, isolated
 from saltern.deploy.site import Site
+from saltern.errors import SalternError
 from saltern.sandbox.folder import Sandbox
+from saltern.secrets import gnupg
 
 SELF = "supervisor"
 MASTER, MINION = "salt-master", "salt-minion"
@@ -39,6 +41,10 @@ def stop(sandbox: Sandbox) -> None:
     """Stop the supervisor, then every daemon, also those that outlived an earlier one."""
     _stop(sandbox, [SELF])
     _stop(sandbox, [path.stem for path in sandbox.daemons.glob("*.pid")])
+    # gpg's agent has left the process group of the daemon that started it.
+    with contextlib.suppress(SalternError, OSError):
+        if sandbox.keyring.exists():
+            gnupg.stop_agent(sandbox.keyring_link())
 
 
 def wait_for(condition: Callable[[], object], seconds: float) -> bool:

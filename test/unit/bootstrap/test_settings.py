@@ -1,3 +1,5 @@
+import copy
+import functools
 import getpass
 
 import pytest
@@ -9,6 +11,7 @@ from saltern.errors import SalternError
 from support import REPO, write_tree
 from support.manual import examples
 from support.repository import git
+from support.review import GatedMaster
 
 DEFAULTS = yaml.safe_load((REPO / "states/salt/defaults.yaml").read_text())
 
@@ -73,6 +76,46 @@ def test_misplaced_settings_are_refused(opts, pillar, message):
 def test_emptied_defaults_are_named(opts, defaults):
     with pytest.raises(SalternError, match=r"defaults\.yaml has lost"):
         settings.layer(defaults, opts, {}, {})
+
+
+def paths(section, above=()):
+    for key, value in section.items():
+        yield (*above, key), value
+        if isinstance(value, dict) and key != "config":
+            yield from paths(value, (*above, key))
+
+
+def test_each_deleted_or_blank_default_is_named(opts):
+    for (*sections, key), usual in paths(DEFAULTS["default"]):
+        defaults, name = copy.deepcopy(DEFAULTS), ":".join(["default", *sections, key])
+        section = functools.reduce(dict.get, sections, defaults["default"])
+        for blank in (None, "") if usual is not None else ():
+            section[key] = blank
+            with pytest.raises(SalternError, match=f"yaml has no value for {name}: restore"):
+                settings.layer(defaults, opts, {}, {})
+        del section[key]
+        with pytest.raises(SalternError, match=f"yaml has lost {name}: restore"):
+            settings.layer(defaults, opts, {}, {})
+
+
+@pytest.mark.one_salt
+def test_check_and_the_gate_see_a_wrong_option_and_a_lost_default(tmp_path):
+    defaults = (REPO / "states/salt/defaults.yaml").read_text()
+    files = {"pillar/top.sls": "base: {'*': [a]}", "pillar/a.sls": "a: 1"}
+    gated = GatedMaster(tmp_path, files | {"states/salt/defaults.yaml": defaults}, {"m1": {}})
+    changes = {
+        "pillar/a.sls": "salt: {master: {config: {worker_threads: many, ret_port: }}}",
+        "states/salt/defaults.yaml": defaults.replace("  user: root\n", ""),
+    }
+    causes = [
+        "states/salt/defaults.yaml has lost default:user: restore it",
+        "salt:master:config:ret_port: Salt does not take this NoneType here",
+        "salt:master:config:worker_threads: Salt does not take this str here",
+    ]
+    objection = gated.objection(changes)
+    assert [cause for cause in causes if cause not in objection] == []
+    write_tree(gated.current, changes)
+    assert [error["message"] for error in gated.check()["errors"]] == causes
 
 
 def test_manual_examples_are_valid_settings(opts):

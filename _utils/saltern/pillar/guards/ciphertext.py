@@ -3,19 +3,27 @@
 Salt 3006 passes on what it cannot decrypt, and every release passes on a message that is cut short.
 """
 
+import contextlib
+import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import salt.utils.data
 
+from saltern.common.options import option
+from saltern.errors import SalternError
 from saltern.pillar.errors import PillarError, key_name
 from saltern.pillar.sources import limits
-from saltern.pillar.tracing.trace import Key
+from saltern.pillar.tracing.trace import Key, Quirk
+from saltern.secrets import openpgp, public_keys
 
 BEGIN = "BEGIN PGP MESSAGE"
 # The renderers whose output is secrets.
 DECRYPTORS = ("gpg", "nacl", "aws_kms", "pass")
+UNREADABLE = "it is damaged, or not encrypted for this master's key"
+MESSAGE = re.compile(r"-----BEGIN PGP MESSAGE-----.*?-----END PGP MESSAGE-----", re.DOTALL)
 
 _START = re.compile(r"BEGINPGPMESSAGE-*([\w+/=]{0,80})")
 _LAYOUT = re.compile(r"(?:Version|Comment): .*?(?=\n|\\n)|\\n|\s")
@@ -48,7 +56,7 @@ def undecrypted(key: Key, advice: str) -> PillarError:
 def check_decrypted(data: Any, expected: set[str]) -> None:
     """For what the `gpg` renderer returned."""
     for key in left(data, expected):
-        raise undecrypted(key, "it is damaged, or not encrypted for this master's key")
+        raise undecrypted(key, UNREADABLE)
 
 
 def check_shebangs(data: Any, sources: Iterable[str], opts: Mapping[str, Any]) -> None:
@@ -61,6 +69,27 @@ def check_shebangs(data: Any, sources: Iterable[str], opts: Mapping[str, Any]) -
                 "a #!gpg line counts only as the first line of a file that tower or ordinary "
                 "pillar loads. Elsewhere, use Salt's decrypt_pillar or its gpg ext_pillar",
             )
+
+
+def forgotten(pillar: Any, opts: Mapping[str, Any]) -> Iterator[Quirk]:
+    """Messages for a master that reach the minion as they are. It may have the key too."""
+    folder = option(opts, "public_keys")
+    keys = keys_in(folder) if folder else []
+    for key, text in places(pillar) if keys else ():
+        with contextlib.suppress(ValueError):
+            readers = {one for found in MESSAGE.findall(text) for one in openpgp.recipients(found)}
+            if any(each.ids & readers for each in keys):
+                advice = "nothing decrypts it. Begin its file with #!yaml|gpg: see docs/secrets.md"
+                yield Quirk("ciphertext", str(undecrypted(key, advice)), "", key=key)
+
+
+@functools.lru_cache(maxsize=8)
+def keys_in(folder: str) -> list[public_keys.PublicKey]:
+    """Only the commands set `saltern.public_keys`, and the folder does not change under them."""
+    try:
+        return public_keys.read(Path(folder))
+    except SalternError as error:
+        raise PillarError(str(error)) from None
 
 
 def decrypted_keys(opts: Mapping[str, Any]) -> list[list[str]]:

@@ -12,6 +12,7 @@ from saltern.errors import SalternError
 from saltern.pillar.errors import PillarError
 from saltern.pillar.guards import ciphertext, claims, paths, time_limit
 from saltern.pillar.jinja import source_lines
+from saltern.pillar.tracing import trace
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,8 @@ def _compile(salt: Compile, step: Callable[[], Data]) -> Data:
         claimed = claims.Claims(salt.minion_id, salt.opts["grains"], salt.opts)
         with time_limit.of(salt.opts), claimed.running():
             pillar = step()
+        if record := trace.current():
+            record.quirks += ciphertext.forgotten(pillar, salt.opts)
     except SalternError as error:
         log.error("The pillar of %r does not compile: %s", salt.minion_id, error)
         salt.faults.append(error)

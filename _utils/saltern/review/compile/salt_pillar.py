@@ -13,6 +13,9 @@ from saltern.pillar.yaml import parsing
 from saltern.review.sources import outline
 from saltern.review.sources.tree import Tree
 
+# `salt.master` takes these for empty if they are blank.
+_FILLED_IN = ("engines", "ext_pillar", "file_roots", "pillar_roots", "schedule")
+
 
 def defaults(tree: Tree) -> Mapping[str, Any] | None:
     """The known settings, if the tree has our formula `salt` and not someone else's."""
@@ -29,9 +32,11 @@ def defaults(tree: Tree) -> Mapping[str, Any] | None:
 def faults(pillar: Mapping[str, Any], known: Mapping[str, Any]) -> list[tuple[Any, str]]:
     """Each key that the formula would refuse, and why."""
     found = [*salt_settings.problems(pillar.get("salt"), known)]
+    found += [(("\0",), gap) for gap in dict.fromkeys(salt_settings.gaps(known))]
     for daemon in () if config.option_types.failure else ("master", "minion"):
         for name, value in _options(pillar, daemon).items():
-            if value is not None and (complaint := config.type_complaint(daemon, name, value)):
+            is_filled_in = value is None and daemon == "master" and name in _FILLED_IN
+            if not is_filled_in and (complaint := config.type_complaint(daemon, name, value)):
                 found.append(((daemon, "config", name), f"salt:{daemon}:config:{complaint}"))
     return [(("salt", *key), message) for key, message in found]
 

@@ -1,28 +1,19 @@
 """Secrets that real GPG encrypts: none is parsed as a reference or served as ciphertext."""
 
 import json
-import subprocess
-import tempfile
 
 import pytest
 
 from support.pillar import MINION
+from support.signing import Keyring
 
 PASSWORD = "hun${ter2}"
 
 
 @pytest.fixture(scope="module")
 def keys():
-    # The path of the agent's socket must be short.
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        gpg = ["gpg", "--homedir", folder, "--batch", "--quiet", "--passphrase", ""]
-        subprocess.run([*gpg, "--quick-gen-key", "master", "future-default"], check=True)
-        encrypt = [*gpg, "--armor", "--encrypt", "--recipient", "master"]
-        done = subprocess.run(
-            encrypt, input=f"{PASSWORD}\n", text=True, capture_output=True, check=True
-        )
-        yield folder, done.stdout
-        subprocess.run(["gpgconf", "--homedir", folder, "--kill", "gpg-agent"], check=True)
+    with Keyring() as keyring:
+        yield str(keyring.home), keyring.encrypt(f"{PASSWORD}\n")
 
 
 @pytest.fixture
@@ -68,7 +59,7 @@ def test_nor_does_what_a_function_of_salts_returns(compiled, monkeypatch):
 )
 def test_what_cannot_be_decrypted_is_an_error(compiled, message, way, shebang, more, options):
     pillar = compiled(way, f"{shebang}\ndb: {{password: {message}}}", *more, **options)
-    assert pillar["_errors"]
+    assert "db" in str(pillar["_errors"]) and "BEGIN" not in str(pillar["_errors"])
     assert not pillar.get("db", {}).get("password")
 
 
