@@ -21,7 +21,11 @@ MACHINE = re.compile(
 )
 # The import has dealt with what these name. `reclass` is only an anchor for the others.
 _ABSORBED = ("include", "default_include", "module_dirs", "state_top", "reclass")
-_SECRET = re.compile(r"pass(w(or)?d|phrase)?$|secret|token$|(^|[._]|api|private|access)key$", re.I)
+_SECRET = re.compile(
+    r"(passw(or)?d|passphrase|(^|[._-]|db)pass|secret(_id)?|token"
+    r"|(^|\.|(api|private|access|secret)_?)key)$",
+    re.IGNORECASE,
+)
 _LOGIN = re.compile(r"://[^/\s]*:[^/\s]*@")
 _TOWER = {"tower": f"{ENVS}/{PLACEHOLDER}/pillar/tower.sls"}
 _HEAD = """#!yaml
@@ -56,7 +60,7 @@ def pillar(estate: Estate, notes: Findings, *, keep_tower: bool) -> str:
             config[name] = [_source(entry, estate, notes) for entry in value]
         elif name == "master_tops":
             config[name] = _source(value or {}, estate, notes)
-        elif _blanked(value, name) != value:
+        elif name != "nodegroups" and _blanked(value, name) != value:
             notes.add(_SECRETS, name)
         elif name not in _ABSORBED:
             config[name] = _moved(value, estate, BASE, notes)

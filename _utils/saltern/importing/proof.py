@@ -31,7 +31,7 @@ from saltern.review.sources.tree import Tree
 from saltern.review.states.highstate import Highstate, Renderer
 
 DIFFERENT = "Differences:"
-UNPROVEN = "Could not be compared, since it fails on the old master too:"
+UNPROVEN = "Not proven, since this fails with the old folders and these grains too:"
 UNRENDERED = "These SLS ask the minion, so the text of their files was compared instead:"
 
 _OURS = ("salt.minion", "salt.master")

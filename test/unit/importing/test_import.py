@@ -38,7 +38,7 @@ ESTATE = {
           - rack: 7
         master_tops: {reclass: *reclass}
         """,
-    "etc/master.d/groups.conf": "nodegroups: {web: 'web*'}",
+    "etc/master.d/groups.conf": "nodegroups: {web: 'web*', secret: 'vault*'}",
     "ext/pillar/rack.py": "def ext_pillar(minion_id, pillar, number):\n  return {'rack': number}",
     "salt/top.sls": """
         {%- set role = pillar.get('role') %}
@@ -156,6 +156,22 @@ def test_a_minion_that_fails_on_both_sides_is_not_proven(move):
     printed = move.saltern("import", *ROOTS, "--minions", "minions.json", status=1)
     assert "OLD/pillar/common.sls:1" in printed
     assert printed.endswith("(db1)\n\nThe move is not proven for 1 of 2 minions.\n")
+
+
+def test_no_secret_of_the_old_config_is_written_or_shown(move):
+    config = """
+        gitfs_remotes: [{'https://git.test/a': [password: hunter2]}, 'https://a:hunter2@git.test/b']
+        token_expire: 60
+        ext_pillar:
+          - mongo: {password: hunter2, root_key: db}
+        """
+    move.write_old(PLAIN | {"salt/master": config, "salt/pki/master.pem": "hunter2"})
+    printed = move.saltern("import", "--config", "OLD/salt", *ROOTS)
+    assert "\n  gitfs_remotes\n" in printed and "\n  mongo\n" in printed
+    assert "hunter2" not in printed + git(move.site, "diff", "--cached")
+    config = yaml.safe_load(move.read("pillar/salt/imported.sls"))["salt"]["master"]["config"]
+    assert config["ext_pillar"][0] == {"mongo": {"password": "CHANGE_ME", "root_key": "db"}}
+    assert config["token_expire"] == 60
 
 
 def test_clashes_stop_it_before_any_write_and_their_remedies_work(move):
