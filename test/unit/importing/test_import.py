@@ -274,3 +274,21 @@ def test_top_files_as_people_write_them_serve_a_branch(theirs, trim):
     assert list(top) == ["x"]
     assert top["x"]["salt"] == ["a"]
     assert top["x"]["salt,"][:3] == [{"match": "list"}, "salt.imported", "salt.master"]
+
+
+def test_the_record_of_format_1_is_read(move):
+    """This sample is frozen. Only the record has the site's own top files."""
+    originals = {
+        "states/top.sls": "{{ saltenv | json }}:\n  first: [own]\n",
+        "pillar/top.sls": "{{ saltenv | json }}:\n  first:\n    - salt.master\n",
+    }
+    record = {"format": 1, "sources": [], "originals": originals}
+    files = {"states/motd.sls": "e3b0c44298fc1c14"}
+    write_tree(move.site, {".saltern-import.json": json.dumps(record | {"files": files})})
+    for top in originals:
+        (move.site / top).unlink()
+    write_tree(move.site, {"states/motd.sls": ""})
+    move.write_old(PLAIN)
+    move.saltern("import", *ROOTS)
+    assert move.read("states/motd.sls") == PLAIN["salt/motd.sls"]
+    assert "first: [own]" in move.read("states/top.sls")
