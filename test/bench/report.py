@@ -62,7 +62,7 @@ def recording(estate, ids, rate):
         return (record := kept.get(minion)) and record.run.jid == jid
 
     def cpu():
-        return sum(sum(process.cpu_times()[:2]) for process in [master, *master.children()])
+        return {process: sum(process.cpu_times()[:2]) for process in [master, *master.children()]}
 
     with salt.utils.event.get_master_event(opts, opts["sock_dir"], listen=False) as bus:
         eventually(lambda: send(0, ids[0], "1") or is_recorded(ids[0], "1"))
@@ -74,12 +74,14 @@ def recording(estate, ids, rate):
             send(at, minion, "2")
         sent = time.monotonic()
         eventually(lambda: is_recorded(ids[-1], "2"), pause=0.005)
-    lag, used = time.monotonic() - sent, cpu() - before
+    lag, after = time.monotonic() - sent, cpu()
+    used = {p: (after[p] - before[p]) / len(ids) * 1000 for p in before.keys() & after.keys()}
+    ours = sum(ms for p, ms in used.items() if "saltern_master" in " ".join(p.cmdline()))
     assert all(is_recorded(minion, "2") for minion in ids)
     print(
         f"{len(ids):,} returns of 300 states at {len(ids) / (sent - began):.0f} a second: all "
-        f"recorded, the last after {lag:.2f} s; {used / len(ids) * 1000:.1f} ms of CPU for each "
-        "in the bus and its listeners"
+        f"recorded, the last after {lag:.2f} s; {ours:.1f} ms of CPU for each in our "
+        f"engine, and {sum(used.values()) - ours:.1f} ms in the bus and its other listeners"
     )
 
 
@@ -100,7 +102,7 @@ def timed(estate, title, *words):
     with tempfile.TemporaryFile() as output:
         began = time.perf_counter()
         command = [BIN / "salt-run", "-c", estate.root / "master", *words]
-        usage = os.wait4(subprocess.Popen(command, stdout=output).pid, 0)[2]
+        usage = os.wait4(subprocess.Popen([*command, "-lquiet"], stdout=output).pid, 0)[2]
         seconds, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
         print(f"  {title:44}{seconds:6.1f} s {cpu:6.1f} s CPU {usage.ru_maxrss / 1024:6.0f} MB")
         output.seek(0)
@@ -117,7 +119,7 @@ def reporting(estate, ids, failing):
         kept.add(minion, bad if (99 - at) % 100 < failing else good if at % 2 else old)
     print(f"A report on {len(ids):,} minions, of which {failing}% have 20 failing states")
     timed(estate, "salt-run doing nothing", "test.arg")
-    timed(estate, "the first after a push, with nothing prepared", "saltern.report")
+    timed(estate, "the first, right after a push", "saltern.report")
     timed(estate, "text", "saltern.report")
     found = json.loads(timed(estate, "JSON", "saltern.report", "--out=json"))
     behind = sum(at % 50 == 0 and (99 - at) % 100 >= failing for at in range(len(ids)))
@@ -141,10 +143,9 @@ def main():
     cache = redis() if args.redis else contextlib.nullcontext({})
     with cache as options, ServedEstate(SITE, **options) as estate:
         ids = enrol(estate.deployment.opts, args.minions)
+        estate.start_master()
         if args.returns:
-            estate.start_master()
             recording(estate, ids[: args.returns], args.rate)
-            estate.stop("master")
             job_cache(estate, ids[:1000])
         reporting(estate, ids, args.failing)
 

@@ -20,15 +20,25 @@ ANSWER_SECONDS = 15
 BUSY_SECONDS = 5
 
 
+class _CutOffError(SalternError):
+    """The master has restarted or is too busy to answer. The job may have gone out or not."""
+
+
 def answering(opts: Mapping[str, Any], minions: Collection[str]) -> set[str]:
     """The minions that answer a ping, once they have had time to find a master that is new."""
-    silent = set(minions)
+    silent, end = set(minions), time.monotonic() + RESTART_SECONDS
     while silent:
         master = _settled_master(opts)
         is_last_try = time.time() - master.since > RECONNECT_SECONDS
-        silent -= {load["id"] for load in _publish(opts, silent, "test.ping", RESTART_SECONDS)}
-        if is_last_try and code.running(Site.of(opts)) == master:
-            break
+        try:
+            for load in _publish(opts, silent, "test.ping", RESTART_SECONDS):
+                silent.discard(load["id"])
+            if is_last_try:
+                break
+        except _CutOffError:
+            if time.monotonic() > end:
+                raise
+            time.sleep(1)
     return set(minions) - silent
 
 
@@ -38,15 +48,16 @@ def highstate(
     """Yield each minion once, with its run or with a failure that stands for it."""
     waiting, began, kept = set(minions), time.time(), records.Records(opts)
     while waiting and (left := began + timeout - time.time()) > 0:
-        master, busy = code.running(Site.of(opts)), set()
-        for load in _publish(opts, waiting, "state.apply", left):
-            if returns.is_busy(load["return"]):
-                busy.add(load["id"])
-            elif load["id"] in waiting:
-                waiting.remove(load["id"])
-                found = returns.highstate(load)
-                yield load["id"], found.run if found else _failure("its highstate is disabled")
-        if master is None or code.running(Site.of(opts)) != master:
+        busy = set()
+        try:
+            for load in _publish(opts, waiting, "state.apply", left):
+                if returns.is_busy(load["return"]):
+                    busy.add(load["id"])
+                elif load["id"] in waiting:
+                    waiting.remove(load["id"])
+                    found = returns.highstate(load)
+                    yield load["id"], found.run if found else _failure("its highstate is disabled")
+        except _CutOffError:
             busy = answering(opts, waiting)
         time.sleep(BUSY_SECONDS * bool(busy))
         # The return may have come while we did not listen, or from the run that kept it busy.
@@ -65,7 +76,7 @@ def highstate(
 def _publish(
     opts: Mapping[str, Any], minions: Collection[str], function: str, seconds: float
 ) -> Iterator[dict[str, Any]]:
-    """The returns, until all have come, the rest are not at work, or the master goes away."""
+    """The returns, until all have come or the rest are not at work."""
     site, ids, end = Site.of(opts), sorted(minions), time.monotonic() + seconds
     master, asked = code.running(site), set(ids)
     try:
@@ -76,12 +87,13 @@ def _publish(
                     if event and event.get("data", {}).get("id") in asked:
                         yield event["data"]
                     elif time.monotonic() > end or code.running(site) != master:
-                        return
+                        break
                     else:
                         time.sleep(0.1)
     except SaltException as error:
-        if master and code.running(site) == master:
-            raise SalternError(f"the master did not take the job {function}: {error}") from None
+        raise _CutOffError(f"the master did not take the job {function}: {error}") from None
+    if master is None or code.running(site) != master:
+        raise _CutOffError("the master keeps restarting")
 
 
 def _settled_master(opts: Mapping[str, Any]) -> code.Running:

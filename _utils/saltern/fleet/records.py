@@ -105,7 +105,8 @@ class Records:
         for minion, record in self.every():
             # A master that shares the cache may have keys that this one lacks.
             is_gone = record and minion not in accepted and record.master == self._opts["id"]
-            if is_gone or (record and record.run.time < oldest):
+            # Salt lists no keys at all when it cannot read them.
+            if (is_gone and accepted) or (record and record.run.time < oldest):
                 self.cache.drop(minion)
 
 

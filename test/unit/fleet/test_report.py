@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -116,6 +117,9 @@ def test_old_keyless_and_damaged_records_go(fleet):
     fleet.records.sweep()
     assert sorted(minion for minion, one in fleet.records.every() if one) == ["db2", "old", "web3"]
     assert statuses(fleet, "web*") == {"web2": "silent", "web3": "drifted"}
+    shutil.rmtree(fleet.opts["pki_dir"])
+    fleet.records.sweep()
+    assert fleet.records.get("web3")
 
 
 def test_two_masters_share_a_redis(make_master):
