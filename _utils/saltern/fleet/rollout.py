@@ -66,7 +66,9 @@ class _Rollout:
             try:
                 self.answer["rollback"] = self.go_back(roll_back, stopped)
             except SalternError as error:
-                self.plan.notes.append(f"The rollback was not completed: {error}. See saltern.status.")
+                self.plan.notes.append(
+                    f"The rollback was not completed: {error}. See saltern.status."
+                )
         is_whole = not stopped and all(row["status"] == PASSED for row in self.rows.values())
         return {**self.answer, "stopped": stopped, "retcode": int(not is_whole)}
 
