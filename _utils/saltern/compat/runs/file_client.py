@@ -20,6 +20,7 @@ from saltern.compat.wrapping import wrap
 _STATE_MODULE = os.path.join("salt", "modules", "state.py")
 _SYNC_MODULE = os.path.join("salt", "modules", "saltutil.py")
 _RUN = "saltern run"
+_CACHE_DIR = getattr(getattr(salt.fileclient.Client, "cache_dir", None), "__code__", None)
 
 _new_run: Callable[[Any], Any] = lambda opts: None  # noqa: E731
 
@@ -33,6 +34,7 @@ def requests_pass_one_method() -> bool:
         and mentions(client.get_file, "_serve_file", "loc", "data", "dest")
         and mentions(client.hash_and_stat_file, "_file_find", "stat")
         and mentions(client._RemoteClient__hash_and_stat_file, "_file_hash", "hsum", "hash_type")
+        and mentions(client.cache_dir, "path", "file_list")
         and callable(salt.state.State.call)
         and importlib.util.find_spec("salt.modules.state") is not None
     )
@@ -76,6 +78,10 @@ def _send(send: Any, client: Any, load: dict[str, Any], raw: bool = False) -> An
     run = current_run(client.opts)
     if run is None:
         return send(client, load, raw)
+    caller = sys._getframe(3)
+    if load.get("cmd") == "_file_list" and caller.f_code is _CACHE_DIR:
+        # Salt would go through every file of the environment, for each loader folder of a sync.
+        load = {**load, "prefix": caller.f_locals["path"]}
     return run.answer(load, raw, lambda load, raw: send(client, load, raw))
 
 
