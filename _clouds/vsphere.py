@@ -16,7 +16,7 @@ import salt.utils.cloud
 from salt.exceptions import SaltCloudSystemExit
 
 from saltern.common.options import unwrap
-from saltern.compat import cloud
+from saltern.compat.master import cloud
 from saltern.errors import SalternError
 from saltern.vsphere.client import wire
 from saltern.vsphere.cloud import nodes, settings

@@ -28,5 +28,5 @@ def cached_by_branch() -> dict[str, str]:
         pillar_cache: true
     """
     if __opts__.get("pillar_cache") and __opts__.get("__role") != "minion":
-        importlib.import_module("saltern.compat.pillar_cache").keep_branches_apart()
+        importlib.import_module("saltern.compat.pillar.pillar_cache").keep_branches_apart()
     return {}

@@ -34,14 +34,14 @@ def clear_file_lists(opts: Mapping[str, Any]) -> None:
     """Salt would otherwise miss new files for `fileserver_list_cache_time`."""
     # A refresh is how the fix for a changed Salt arrives. Status tells of the failure.
     with contextlib.suppress(Exception):
-        from saltern.compat import file_lists
+        from saltern.compat.master import file_lists
 
         file_lists.clear(opts)
 
 
 def clear_pillar_cache(opts: Mapping[str, Any], envs: Collection[str]) -> None:
     if envs and opts.get("pillar_cache"):
-        from saltern.compat import pillar_cache
+        from saltern.compat.pillar import pillar_cache
 
         pillar_cache.clear(opts, envs)
 

@@ -66,7 +66,7 @@ def test_changed_caches_and_an_unsupported_release(deployment, tmp_path):
     ("modules", "problem"),
     [
         (["compat"], "Salt cannot be probed"),
-        (["compat.minions", "compat.file_lists"], "compat.file_lists does not load"),
+        (["compat.minions", "compat.master.file_lists"], "compat.master.file_lists does not load"),
         (["review", "pillar", "identities"], "the identities cannot be counted"),
     ],
 )

@@ -28,7 +28,7 @@ def problems(opts: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _left_out_of_top(env: str) -> Iterator[str]:
-    from saltern.compat import pillar_top  # Base must compile whatever becomes of this.
+    from saltern.compat.pillar import pillar_top  # Base must compile whatever becomes of this.
 
     if (named := pillar_top.environments()) and env not in named:
         yield (

@@ -154,7 +154,7 @@ class Claims:
                 pending += value.values() if isinstance(value, dict) else value
         return False
 
-    # The code that `compat.reporting_jinja` generates calls the methods from here on.
+    # The code that `compat.pillar.reporting_jinja` generates calls the methods from here on.
 
     def mark(self) -> int:
         return len(self._operands)

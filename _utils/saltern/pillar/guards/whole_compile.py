@@ -6,8 +6,8 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from saltern.compat import pillar_hooks
-from saltern.compat.pillar_hooks import Compile
+from saltern.compat.pillar import pillar_hooks
+from saltern.compat.pillar.pillar_hooks import Compile
 from saltern.errors import SalternError
 from saltern.pillar.errors import PillarError
 from saltern.pillar.guards import ciphertext, claims, paths, time_limit

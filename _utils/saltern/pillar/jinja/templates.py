@@ -12,7 +12,7 @@ import salt.utils.data
 from jinja2.loaders import split_template_path
 
 from saltern.compat import jinja as compat
-from saltern.compat.reporting_jinja import ReportingGenerator, reports
+from saltern.compat.pillar.reporting_jinja import ReportingGenerator, reports
 from saltern.pillar.errors import PillarError, kind_of
 from saltern.pillar.guards import time_limit
 from saltern.pillar.jinja import failures

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from saltern.common.environments import PLACEHOLDER
-from saltern.compat import master_tops
+from saltern.compat.master import master_tops
 from saltern.errors import SalternError
 from saltern.pillar.errors import PillarError
 from saltern.pillar.reclass.adapter import open_inventory, settings_of, top

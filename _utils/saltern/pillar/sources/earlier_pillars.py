@@ -7,7 +7,7 @@ delete. And a masterless Salt 3008 starts each compile from the previous compile
 from collections.abc import Mapping
 from typing import Any
 
-from saltern.compat.ext_pillar import compile_is_visible, running_compile
+from saltern.compat.pillar.ext_pillar import compile_is_visible, running_compile
 from saltern.pillar.errors import PillarError
 from saltern.pillar.guards.claims import trusted
 from saltern.pillar.request import Request

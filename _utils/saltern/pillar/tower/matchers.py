@@ -11,7 +11,7 @@ from typing import Any
 import salt.loader
 import salt.utils.network
 
-from saltern.compat import ext_pillar as compat
+from saltern.compat.pillar import ext_pillar as compat
 from saltern.pillar.errors import PillarError
 from saltern.pillar.lookup import traverse
 from saltern.pillar.request import Request

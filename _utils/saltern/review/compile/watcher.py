@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from saltern.compat import pillar_hooks
 from saltern.compat.compiler.pillars import QUOTES_NO_DATA, Data, Step, Watched
+from saltern.compat.pillar import pillar_hooks
 from saltern.errors import SalternError, suggestion
 from saltern.pillar import PillarError, Request
 from saltern.pillar.guards import time_limit

@@ -9,7 +9,8 @@ from typing import Any
 
 import salt.config
 
-from saltern.compat import cloud, minions
+from saltern.compat import minions
+from saltern.compat.master import cloud
 from saltern.errors import SalternError
 from saltern.identities.master.natives import Natives
 from saltern.identities.vouching import Master

@@ -10,8 +10,8 @@ import salt.utils.dictupdate
 import salt.utils.jinja
 import salt.utils.templates
 
+from saltern.compat.pillar.reporting_jinja import ReportingGenerator, reports
 from saltern.compat.probes import mentions, probe
-from saltern.compat.reporting_jinja import ReportingGenerator, reports
 from saltern.compat.wrapping import wrap
 
 Data = dict[str, Any]

@@ -1,0 +1,1 @@
+"""A master's file lists and top data, and the commands salt-cloud and salt-ssh."""
