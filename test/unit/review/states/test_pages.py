@@ -29,7 +29,7 @@ def test_render_and_diff_print_what_the_pages_show(tmp_path):
     commit_all(write_tree(tmp_path, changed))
     git(tmp_path, "checkout", "-q", "main")
     (diff,) = manual.examples(PAGE, "See what a merge would change")
-    assert manual.examples("README.md", "See a change before the merge") == [diff]
+    assert manual.examples("README.md", "Push, see the diff, roll out")[0] == diff
     for example in (*manual.examples(PAGE, "See what a minion would run"), diff):
         command, _, output = example.partition("\n")
         done = saltern(*command.split()[2:], *ROOTS, cwd=tmp_path)
