@@ -48,28 +48,28 @@ def command(site, *args):
     return time.perf_counter() - started, json.loads(done.stdout)
 
 
-def lists(folder, vms, rounds):
+def lists(folder, vms, rounds, flag):
     with Simulator(vms=vms, hosts=50) as sim:
-        for flag, function in (("-Q", "list_nodes"), ("-F", "list_nodes_full")):
-            times, results = {}, {}
-            for driver in DRIVERS:
-                runs = []
-                for _ in range(rounds if flag == "-Q" else 1):
-                    config = site_for(folder, sim, driver).root / "cloud"
-                    sim.calls()
-                    argv = [sys.executable, "-c", ROUND, config, driver, function]
-                    seconds, cpu, names = json.loads(subprocess.check_output(argv))
-                    calls = sum(sim.calls().values())
-                    whole, found = command(site_for(folder, sim, driver), flag)
-                    assert len(names) == len(found["vc1"][driver]) == vms
-                    runs.append((seconds, cpu, whole))
-                results[driver] = found["vc1"][driver]
-                times[driver] = [statistics.median(column) for column in zip(*runs, strict=True)]
-                line = "{} of {} VMs, {:8} {:5} requests {:7.2f} s ({:.2f} s CPU), command {:.2f} s"
-                print(line.format(flag, vms, driver, calls, *times[driver]), flush=True)
-            assert flag == "-F" or results["vsphere"] == results["vmware"]
-            ratios = (theirs / ours for ours, theirs in zip(*times.values(), strict=True))
-            print("{:.1f} times faster ({:.1f} in CPU), the command {:.1f}".format(*ratios))
+        function = {"-Q": "list_nodes", "-F": "list_nodes_full"}[flag]
+        times, results = {}, {}
+        for driver in DRIVERS:
+            runs = []
+            for _ in range(rounds):
+                config = site_for(folder, sim, driver).root / "cloud"
+                sim.calls()
+                argv = [sys.executable, "-c", ROUND, config, driver, function]
+                seconds, cpu, names = json.loads(subprocess.check_output(argv))
+                calls = sum(sim.calls().values())
+                whole, found = command(site_for(folder, sim, driver), flag)
+                assert len(names) == len(found["vc1"][driver]) == vms
+                runs.append((seconds, cpu, whole))
+            results[driver] = found["vc1"][driver]
+            times[driver] = [statistics.median(column) for column in zip(*runs, strict=True)]
+            line = "{} of {} VMs, {:8} {:5} requests {:7.2f} s ({:.2f} s CPU), command {:.2f} s"
+            print(line.format(flag, vms, driver, calls, *times[driver]), flush=True)
+        assert flag == "-F" or results["vsphere"] == results["vmware"]
+        ratios = (theirs / ours for ours, theirs in zip(*times.values(), strict=True))
+        print("{:.1f} times faster ({:.1f} in CPU), the command {:.1f}".format(*ratios))
 
 
 def maps(folder, size, seconds):
@@ -95,12 +95,13 @@ def main():
     parser.add_argument("--map", type=int, default=50)
     parser.add_argument("--clone-seconds", type=int, default=10)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--full", action="store_true", help="list with -F, and not with -Q")
     settings = parser.parse_args()
     if MODERN:
         sys.exit("Run this as: SALT=3006 bin/test bench vsphere_cloud")
     with tempfile.TemporaryDirectory() as folder:
         if settings.vms:
-            lists(folder, settings.vms, settings.rounds)
+            lists(folder, settings.vms, settings.rounds, "-F" if settings.full else "-Q")
         if settings.map:
             maps(folder, settings.map, settings.clone_seconds)
 

@@ -158,7 +158,23 @@ func (r remainder) page() types.RetrieveResult {
 	return types.RetrieveResult{Objects: r.objects[:r.size], Token: token}
 }
 
+// The stock collector ignores a step's type, so one that is for vApps leads from each VM through its
+// pool to every other VM. Where there is no vApp, a vCenter would never take that step.
+func dropVAppSteps(r *types.RetrievePropertiesEx) {
+	for _, spec := range r.SpecSet {
+		for _, start := range spec.ObjectSet {
+			for _, selection := range start.SelectSet {
+				step, ok := selection.(*types.TraversalSpec)
+				if ok && step.Type == "VirtualApp" && len(simulator.Map.All(step.Type)) == 0 {
+					step.Path = "none"
+				}
+			}
+		}
+	}
+}
+
 func (p *pager) RetrievePropertiesEx(ctx *simulator.Context, r *types.RetrievePropertiesEx) soap.HasFault {
+	dropVAppSteps(r)
 	body := p.PropertyCollector.RetrievePropertiesEx(ctx, r).(*methods.RetrievePropertiesExBody)
 	if body.Res == nil {
 		return body

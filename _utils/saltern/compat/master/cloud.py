@@ -52,4 +52,4 @@ def leave_keys_to(driver: str) -> None:
 
 def pillar_of(master_opts: dict[str, Any], minion_id: str, grains: Any) -> dict[str, Any]:
     """A minion's pillar, as the master compiles it."""
-    return plain(salt.pillar.Pillar(master_opts, grains, minion_id, None).compile_pillar())
+    return plain(salt.pillar.Pillar(master_opts, grains, minion_id, "base").compile_pillar())

@@ -11,6 +11,7 @@ import yaml
 from pyVmomi import vim
 from salt.exceptions import SaltCloudSystemExit
 
+from saltern.compat.master.cloud import handles_keys_as_known
 from saltern.compat.versions import MODERN
 from saltern.identities.master.keys import KeyFiles
 from saltern.vsphere.cloud import settings
@@ -344,6 +345,30 @@ def test_a_parallel_map_logs_in_once_and_a_failed_destroy_costs_no_key(sim, tmp_
     done = site.run("-P", "-d", "m1", "m2")
     assert (done.returncode, "m2: locked" in done.stderr) == (1, True), done
     assert [path.name for path in site.pki.glob("minions/*")] == ["m2"]
+
+
+def test_a_provider_takes_the_login_of_its_parents_proxy(sim, tmp_path):
+    site = Site(tmp_path, sim, {}, {"driver": "vsphere", "parent": "vc1"})
+    master = json.loads((tmp_path / "master").read_text())
+    files = {
+        "master": master | {"pillar_roots": {"base": [str(tmp_path / "pillar")]}},
+        "pillar/top.sls": {"base": {"vc1": ["vc1"]}},
+        "pillar/vc1.sls": {"proxy": {"proxytype": "vsphere", **sim.login}},
+    }
+    write_tree(tmp_path, {name: json.dumps(data) for name, data in files.items()})
+    site.configure(**{"query.selection": ["state"]})
+    done = site.run("-S")
+    assert json.loads(done.stdout)["vc1"]["vsphere"][VM0] == {"state": "poweredOff"}, done
+
+
+@pytest.mark.one_salt
+def test_the_driver_refuses_a_salt_cloud_that_handles_keys_in_another_way(
+    cloud, monkeypatch, caplog
+):
+    monkeypatch.setattr(salt.cloud.Cloud, "create", lambda self, vm_, renamed=True: None)
+    monkeypatch.delitem(vars(handles_keys_as_known), "failure")
+    assert cloud.clouds["vsphere.get_configured_provider"]() is False
+    assert "the probe 'cloud keys' fails" in caplog.text
 
 
 @pytest.mark.skipif(MODERN, reason="only Salt 3006 has the vmware driver")
