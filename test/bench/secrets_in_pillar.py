@@ -1,14 +1,15 @@
 """What 100 secrets add to a warm pillar compile, beside Salt's own `gpg` renderer.
 
-Times are the median milliseconds on the clock, since gpg is another process. "None" is the same
-file with plain values, and nothing that asks for decryption. The sides take turns, and each keeps
-its best round.
+Saltern's times are the median CPU milliseconds, children included. Salt's are on the clock, since
+it waits for gpg's agent. "None" is the same file with plain values, and nothing that asks for
+decryption. The two take turns in one process, so that a busy machine slows both alike.
 """
 
 import argparse
 import concurrent.futures
 import json
 import multiprocessing
+import resource
 import statistics
 import sys
 import tempfile
@@ -24,16 +25,26 @@ from support.signing import Keyring
 COUNT = 100
 
 
-def compile_often(opts, times):
-    if not opts["module_dirs"]:
+def cpu():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def compile_often(sides, times):
+    """The median cost with each side's options, after a first compile."""
+    clock = cpu if sides[0]["module_dirs"] else time.perf_counter
+    if clock is not cpu:
         sys.path.insert(0, str(PEERS / "reclass"))
-    costs = []
-    for _ in range(1 + times):
-        start = time.perf_counter()
+
+    def cost(opts):
+        start = clock()
         pillar = salt.pillar.Pillar(opts, dict(GRAINS), MINION, "base").compile_pillar()
-        costs.append(1000 * (time.perf_counter() - start))
+        spent = 1000 * (clock() - start)
         assert pillar["keys"] == {f"k{n}": f"secret{n}" for n in range(COUNT)}, pillar
-    return statistics.median(costs[1:])
+        return spent
+
+    _, *turns = ([*map(cost, sides)] for _ in range(1 + times))
+    return [*map(statistics.median, zip(*turns, strict=True))]
 
 
 def apart(*args):
@@ -65,8 +76,7 @@ def site(root, values, is_encrypted):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--compiles", type=int, default=40)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--compiles", type=int, default=100)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Keyring() as keyring:
         root, values = Path(folder), [f"secret{n}" for n in range(COUNT)]
@@ -75,20 +85,15 @@ def main():
         (root / "gpgkeys").symlink_to(keyring.home)
         time.sleep(2)  # A file that has only just changed is not cached.
 
-        def cost(modules, options, times):
-            opts = master_options(root, modules, config_dir=str(root), **options)
+        def costs(modules, sides, times):
+            opts = [master_options(root, modules, config_dir=str(root), **side) for side in sides]
             return apart(opts, times)
 
         for way in plain:
-            rounds = [
-                [cost(OURS, side[way], args.compiles) for side in (plain, encrypted)]
-                for _ in range(args.rounds)
-            ]
-            none, many = map(min, zip(*rounds, strict=True))
-            print(
-                f"{way}: none {none:.1f} ms, {COUNT} secrets {many:.1f} ms, {many / none:.2f} "
-                f"times; Salt and the peer {cost(THEIRS, encrypted[way], 3):.0f} ms"
-            )
+            none, many = costs(OURS, [plain[way], encrypted[way]], args.compiles)
+            print(f"{way}: {none:.1f} ms with none, {many:.1f} with {COUNT}: {many / none:.2f}x")
+        for way in plain:
+            print(f"{way}, on Salt and the peer: {costs(THEIRS, [encrypted[way]], 1)[0]:.0f} ms")
 
 
 if __name__ == "__main__":
