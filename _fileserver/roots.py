@@ -8,6 +8,11 @@ import importlib.util
 import logging
 from typing import Any
 
+
+def init() -> None:
+    """Each pillar compile asks for this, and Salt would load every other back end to find it."""
+
+
 _spec: Any = importlib.util.find_spec("salt.fileserver.roots")
 exec(_spec.loader.get_code(_spec.name))
 

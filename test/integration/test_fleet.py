@@ -136,6 +136,27 @@ def test_a_rollout_outlasts_a_kill_and_a_restart_of_the_master(estate):
     reach(estate, "changed", *["compliant"] * 4)
 
 
+@pytest.mark.one_salt
+def test_a_rollout_stops_at_its_limit_and_next_tries_the_failed_first(estate):
+    serve(estate, {"states/app.sls": "# platforms: [any]\nbad: test.fail_without_changes"})
+    answer = estate.runner("saltern.rollout", "canary=0", "batch=1", "max_failures=2")
+    statuses = [row["status"] for row in answer["minions"].values()]
+    assert (statuses, answer["stopped"]) == (["failed", "failed", "not run"], "2 minions failed")
+    reach(estate, "changed", "failed", "failed", "behind", "compliant")
+    waves = estate.runner("saltern.rollout", "test=True", "batch=2")["plan"]
+    assert [tuple(wave.values()) for wave in waves] == [
+        ("retry", DEVICES[:2]),
+        ("canary", DEVICES[2:3]),
+    ]
+
+
+@pytest.mark.one_salt
+def test_a_highstate_that_outlasts_the_timeout_has_failed(estate):
+    serve(estate, {"states/own.sls": "# platforms: [any]\nsleep 8: cmd.run"})
+    (row,) = estate.runner("saltern.rollout", "hub", "timeout=1")["minions"].values()
+    assert row["failing"][0]["cause"] == "its highstate did not end in 1 s"
+
+
 def test_a_record_goes_with_its_key(estate):
     kept = records.Records(estate.deployment.opts)
     assert kept.get(DEVICES[3])
