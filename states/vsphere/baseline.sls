@@ -3,7 +3,11 @@
 # is not managed. With test=True this is a compliance report.
 {% set baseline = (pillar.get('vsphere') or {}).get('baseline') %}
 
-{% for id, state in salt['saltern.host_baseline'](baseline).items() %}
+{% if salt['saltern.host_baseline'] is defined %}
+{%   for id, state in salt['saltern.host_baseline'](baseline).items() %}
 
 {{ id | json }}: {{ state | json }}
-{% endfor %}
+{%   endfor %}
+{% else %}
+{%   include 'vsphere/files/first_baseline.jinja' %}
+{% endif %}

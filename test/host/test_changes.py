@@ -54,7 +54,7 @@ def test_a_new_minion_has_nothing_left_to_do(master, minion):
 def test_a_minion_is_not_given_the_masters_pillar(master, minion):
     set_master(master, {})
     assert "master" in salt(master, "salt", "pillar.items")["salt"]
-    assert salt(master, "web1", "pillar.items")["salt"] is None
+    assert "salt" not in salt(master, "web1", "pillar.items")
 
 
 def test_a_pushed_branch_is_served_and_stays_out_of_base(master, minion):

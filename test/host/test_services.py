@@ -80,7 +80,8 @@ def applied(master):
     yield changes
     shell(master, "systemctl disable --now salt-api salt-syndic; systemctl stop above")
     files = {"states/top.sls": (REPO / "states/top.sls").read_text()}
-    deploy(master, files)
+    # To take the three out of the master's small pillar is a wipe-out.
+    deploy(master, files | {"pillar/salt/master.sls": ""}, force=True)
 
 
 def test_all_three_converge(master, applied):

@@ -80,9 +80,9 @@ def push(host, files, branch="main"):
     shell(host, f"git -C {DESK} push -q origin HEAD:refs/heads/{branch}")
 
 
-def deploy(host, files, branch="main"):
+def deploy(host, files, branch="main", *, force=False):
     push(host, files, branch)
-    shell(host, "salt-run saltern.refresh")
+    shell(host, "salt-run saltern.refresh" + " force=True" * force)
 
 
 def salt(master, minion, *args):

@@ -6,6 +6,7 @@ import pytest
 import salt.cache
 
 from saltern.compat.versions import MODERN
+from support import REPO
 from support.review import MINIONS, Master
 
 CALLS = {
@@ -124,6 +125,18 @@ def test_the_mine_is_the_masters_and_keeps_its_restrictions(master):
         salt.cache.factory(master.opts).store(*where, {"ip": ip})
     assert master.render("web1", "mine")["files"] == {"/peers": "web1: 10.0.0.1\n"}
     assert "db1: 10.0.0.2" in master.render("db1", "mine")["files"]["/peers"]
+
+
+def test_the_baseline_of_a_host_is_known(tmp_path):
+    files = {
+        "pillar/top.sls": "base: {'*': [all]}",
+        "pillar/all.sls": "vsphere: {baseline: {ssh: {running: false}}}",
+    }
+    roots = {"base": [str(REPO / "states")]}
+    master = Master(tmp_path, files, {"host": {"platform": "esxi"}}, file_roots=roots)
+    report = master.render("host", "vsphere.baseline")
+    assert (report["errors"], report["warnings"], report["unknown"]) == ([], [], [])
+    assert [(low["name"], low["running"]) for low in report["states"]] == [("TSM-SSH", False)]
 
 
 def test_a_render_ends_at_its_deadline(tmp_path):

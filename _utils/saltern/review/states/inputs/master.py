@@ -24,6 +24,7 @@ from saltern.review.states.inputs.catalog import Catalog
 from saltern.review.states.inputs.file_server import FileServer
 
 DEFAULT_SECONDS = 20
+_OUR_PURE = ("saltern.host_baseline",)
 _SHAPING = ("renderer", "jinja_", "allow_undefined", "file_ignore_", "nodegroups")
 
 
@@ -48,8 +49,8 @@ class Master:
         self.settings = repr([sorted(shaping.items()), self._own])
 
     def may_call(self, function: str) -> bool:
-        """Whether `saltern.render_functions` names it."""
-        return any(fnmatch.fnmatchcase(function, name) for name in self._own)
+        """Whether `saltern.render_functions` names it, or it is a pure one of our own."""
+        return any(fnmatch.fnmatchcase(function, name) for name in (*_OUR_PURE, *self._own))
 
     def _adds_filter(self, name: str) -> bool:
         """Whether a module that minions sync gives their Jinja this filter or test."""
