@@ -3,11 +3,16 @@
 import json
 
 from saltern.sandbox import simulator
+from support import write_tree
+from support.repository import commit_all, snapshot
 from support.sandbox import Sandbox
 
 
 def test_the_sandbox_has_a_vcenter_whose_objects_get_no_os_states_or_pillar(tmp_path):
-    with Sandbox(tmp_path, "--vsphere", "2", "--devices", "2") as sandbox:
+    checkout = snapshot(tmp_path / "checkout")
+    write_tree(checkout, {"pillar/salt/common.sls": "common: for machines"})
+    commit_all(checkout)
+    with Sandbox(tmp_path, "--vsphere", "2", "--devices", "2", checkout=checkout) as sandbox:
 
         def ask(*arguments):
             done = sandbox.run("salt", "--static", "--timeout=120", "--out=json", *arguments)
@@ -29,4 +34,5 @@ def test_the_sandbox_has_a_vcenter_whose_objects_get_no_os_states_or_pillar(tmp_
         tops = ask("*", "state.show_top")
         assert len(tops) == 8
         assert [name for name, top in tops.items() if "salt.minion" in str(top)] == ["salt"]
-        assert [name for name, keys in ask("*", "pillar.ls").items() if "salt" in keys] == ["salt"]
+        pillars = ask("*", "pillar.ls")
+        assert [name for name, keys in pillars.items() if "common" in keys] == ["salt"]
