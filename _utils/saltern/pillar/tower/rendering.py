@@ -19,7 +19,7 @@ from saltern.pillar.jinja.templates import Scope, is_plain
 from saltern.pillar.layers import MARKER, Origin
 from saltern.pillar.references import References
 from saltern.pillar.request import Request
-from saltern.pillar.sources import files, limits
+from saltern.pillar.sources import files, limits, secrets
 from saltern.pillar.tower import renderers
 from saltern.pillar.tower.api import Inventory, Tower
 from saltern.pillar.tracing.trace import Key
@@ -118,6 +118,8 @@ class Renderer:
             return data
         if name == "filter":
             return renderers.choose(data, arguments, self.request.grains, self.tower)
+        if name == "gpg":
+            return self._gpg(data)
         if name == "py":
             self.request.claims.guess(sls.source)
             return parsing.copy(self._python(sls))
@@ -212,6 +214,17 @@ class Renderer:
         self._included_size += size
         if self._included_size > limits.EXPANDED_SIZE:
             raise PillarError(f"included files add more than {limits.EXPANDED_SIZE >> 20} MiB")
+
+    def _gpg(self, data: Any) -> Any:
+        """Salt's loader costs more than the rest of a compile, and only a new message needs it."""
+        request = self.request
+        module = {
+            "__opts__": request.opts,
+            "__grains__": request.grains,
+            "__pillar__": self.tower,
+            "__salt__": request.salt,
+        }
+        return secrets.render(data, lambda message: self._loader["gpg"](message), module, {})
 
     def _python(self, sls: TowerFile) -> Any:
         module: dict[str, Any] = {"__name__": "saltern_tower_file", "__file__": sls.file}
