@@ -1,7 +1,10 @@
 """What a master knows of its minions. Salt 3006 and 3008 keep it in different places."""
 
+import contextlib
+import os
 import tempfile
 from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import salt.cache
@@ -18,15 +21,27 @@ _HAS_BANKS = salt.version.__version_info__[0] >= 3008
 def cache_is_known() -> bool:
     """Salt's own targeting finds a minion by the grains that we store for it."""
     with tempfile.TemporaryDirectory() as folder:
-        folders = dict.fromkeys(("cachedir", "pki_dir", "sock_dir", "extension_modules"), folder)
-        opts = {**salt.config.DEFAULT_MASTER_OPTS, **folders, "__role": "master"}
+        opts = _bare_master(folder)
         _store(salt.cache.factory(opts), "probe", {"found": "yes"})
         found = salt.utils.minions.CkMinions(opts).check_minions("found:yes", "grain", greedy=False)
         return found["minions"] == ["probe"]
 
 
+@probe("key folder", "the accepted minions are listed more slowly")
+def keys_are_files() -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        opts = _bare_master(folder)
+        Path(folder, "minions").mkdir()
+        Path(folder, "minions", "probe").write_text("key")
+        return _key_files(opts) == _targeted(opts) == ["probe"]
+
+
 def accepted(opts: Mapping[str, Any]) -> list[str]:
-    return sorted(salt.utils.minions.CkMinions(opts).check_minions("*")["minions"])
+    """Salt 3008 takes over a second to list 10,000 key files."""
+    if opts.get("keys.cache_driver") == "localfs_key" and not keys_are_files.failure:
+        with contextlib.suppress(OSError):
+            return _key_files(opts)
+    return _targeted(opts)
 
 
 def matching(opts: Mapping[str, Any], target: str) -> list[str]:
@@ -73,6 +88,22 @@ def forget(opts: Mapping[str, Any], ids: Collection[str]) -> None:
         for key in cache.list(bank):
             if key.partition(":")[0] in ids:
                 cache.flush(bank, key)
+
+
+def _bare_master(folder: str) -> dict[str, Any]:
+    folders = dict.fromkeys(("cachedir", "pki_dir", "sock_dir", "extension_modules"), folder)
+    return {**salt.config.DEFAULT_MASTER_OPTS, **folders, "__role": "master", "id": "probe_master"}
+
+
+def _targeted(opts: Mapping[str, Any]) -> list[str]:
+    return sorted(salt.utils.minions.CkMinions(opts).check_minions("*")["minions"])
+
+
+def _key_files(opts: Mapping[str, Any]) -> list[str]:
+    pki = opts["cluster_pki_dir"] if opts.get("cluster_id") else opts["pki_dir"]
+    with os.scandir(Path(pki, "minions")) as entries:
+        files = [each.name for each in entries if each.is_file(follow_symlinks=False)]
+    return sorted(name for name in files if not name.startswith("."))
 
 
 def _store(cache: Any, minion_id: str, grains: dict[str, Any]) -> None:
