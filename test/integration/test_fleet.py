@@ -3,11 +3,13 @@
 import contextlib
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from saltern.compat import minions
 from saltern.fleet import records, report
-from support import eventually
+from support import eventually, write_tree
 from support.estate import BIN
 from support.served_estate import ServedEstate
 
@@ -155,6 +157,20 @@ def test_a_highstate_that_outlasts_the_timeout_has_failed(estate):
     serve(estate, {"states/own.sls": "# platforms: [any]\nsleep 8: cmd.run"})
     (row,) = estate.runner("saltern.rollout", "hub", "timeout=1")["minions"].values()
     assert row["failing"][0]["cause"] == "its highstate did not end in 1 s"
+
+
+@pytest.mark.one_salt
+def test_a_pinned_minion_belongs_to_its_own_rollout_and_is_left_out_if_it_is_down(estate):
+    opts, commit = estate.deployment.opts, estate.deployment.author.push("side")
+    assert estate.deployment.refresh()["result"]
+    write_tree(
+        Path(opts["pki_dir"]), {"minions/down": Path(opts["pki_dir"], "minions/hub").read_text()}
+    )
+    minions.store_grains(opts, {"down": {"pillarenv": "side"}})
+    assert estate.runner("saltern.rollout", "down", "test=True")["plan"] == []
+    answer = estate.runner("saltern.rollout", "env=side")
+    statuses = {minion: row["status"] for minion, row in answer["minions"].items()}
+    assert (answer["commit"], statuses, answer["retcode"]) == (commit, {"down": "unreachable"}, 1)
 
 
 def test_a_record_goes_with_its_key(estate):

@@ -103,6 +103,7 @@ def test_a_side_branch_is_held_only_for_the_minions_that_live_on_it(deployment):
 
 @pytest.mark.one_salt
 def test_a_wipe_out_shows_on_its_branch_is_refused_on_base_and_passes_by_force(deployment):
+    deployment.author.push("main", {"pillar/salt/common.sls": "motd: for every machine"})
     deployment.author.push("tidy", {"pillar/top.sls": None})
     assert deployment.refresh()["result"]
     errors = on_master.check(deployment.opts, "tidy", [], strict=False)["errors"]
