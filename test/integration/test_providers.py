@@ -151,6 +151,13 @@ def test_devices_have_their_own_grains(estate):
     assert [watts[one] for one in LAMPS] == [60, 40, 40, 40]
 
 
+def test_devices_do_not_race_for_the_folder_that_every_state_run_makes(estate):
+    folder = estate.root / "site/var/cache/salt/minion/identities/accumulator"
+    shutil.rmtree(folder, ignore_errors=True)
+    assert ask(estate, D1, "test.ping") is True
+    assert folder.is_dir()
+
+
 def test_stock_states_change_one_device(estate):
     sls = "# platforms: [dummy]\ntinc: pkg.removed\nsamba: service.running"
     write_tree(estate.states, {"editor.sls": sls})
