@@ -3,7 +3,7 @@
 # is not managed. With test=True this is a compliance report.
 {% set baseline = (pillar.get('vsphere') or {}).get('baseline') %}
 
-{% if salt['saltern.host_baseline'] is defined %}
+{% if 'saltern.host_baseline' in salt %}
 {%   for id, state in salt['saltern.host_baseline'](baseline).items() %}
 
 {{ id | json }}: {{ state | json }}
