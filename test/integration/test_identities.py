@@ -537,6 +537,21 @@ def test_the_job_after_a_sync_runs_the_new_code(estate):
     assert estate.status("hub")["pid"] == pid
 
 
+def test_a_run_that_syncs_a_release_keeps_the_modules_that_fit_its_library(estate):
+    path = "_modules/saltern_platforms.py"
+    sls = """
+        # platforms: [any]
+        {% do salt['saltutil.sync_modules']('base') %}
+        has it {{ 'saltern.platforms' in salt }}: test.nop
+        """
+    write_tree(estate.states, {path: "from saltern import later_release", "upgrade.sls": sls})
+    run = estate.call("hub", "state.apply", "upgrade")["hub"]
+    (estate.states / path).unlink()
+    synced = estate.call("hub", "saltutil.sync_modules", "base")["hub"]
+    assert [state["name"] for state in run.values()] == ["has it True"]
+    assert synced == ["modules.saltern_platforms"]
+
+
 def test_the_hub_restarts_when_its_own_code_has_changed(estate):
     pid, path = estate.status("hub")["pid"], "_utils/saltern/identities/parent/commands.py"
     newer = (REPO / path).read_text().replace('"last_discovery":', '"newer":')

@@ -77,7 +77,14 @@ class Confined(salt.loader.lazy.LazyLoader):
 
     def load_own(self) -> None:
         """Load the modules of the platform. A file's name does not tell what it provides."""
-        for name in self.own:
+        self._load_files(self.own)
+
+    def load_salterns(self) -> None:
+        """Load our modules before a sync can replace them with ones that need a later library."""
+        self._load_files(name for name in self.synced if name.startswith(("saltern_", "vmware_")))
+
+    def _load_files(self, names: Iterable[str]) -> None:
+        for name in names:
             if name not in self.loaded_files:
                 self._load_module(name)
 

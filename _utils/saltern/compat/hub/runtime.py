@@ -72,6 +72,7 @@ class SaltRuntime:
         if str(function).startswith("state."):
             for name in ("config.get", "grains.get", "pillar.get"):
                 loaders.functions.unconfined(name)
+            loaders.functions.load_salterns()
             # A miss loads every synced module.
             loaders.states.unconfined("test.mod_init")
 
