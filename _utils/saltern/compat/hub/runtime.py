@@ -60,7 +60,7 @@ class SaltRuntime:
     """The loaders, and the stand-ins that keep them from the machine and the network."""
 
     def __init__(self, opts: dict[str, Any], policy: ModuleType, stock: Any) -> None:
-        self._files, self._cache = _Files(), opts["cachedir"]
+        self._files = _Files()
         self.loaders = self._files.loaders = Loaders(opts, self._files, policy, stock)
 
     def warm(self, function: object) -> None:
@@ -94,7 +94,7 @@ class SaltRuntime:
         """Take over this process, which must be a job's."""
         self._hub = self._files.hub = hub
         # Every state run makes this folder if it is missing, and fails if another has just done so.
-        os.makedirs(os.path.join(self._cache, "accumulator"), exist_ok=True)
+        os.makedirs(os.path.join(self.loaders.view.opts["cachedir"], "accumulator"), exist_ok=True)
         states.State.loaders = self.loaders
         salt.state.State, salt.state.HighState = states.State, states.HighState
         salt.channel.client.ReqChannel.factory = lambda *_, **__: _Channel(hub)
