@@ -64,7 +64,8 @@ def serve(estate, files):
 def test_a_first_rollout_takes_every_minion_and_each_run_is_recorded(estate):
     reach(estate, *["silent"] * 5)
     done = estate.run("salt-run", "saltern.rollout", "batch=100%")
-    assert done.stdout == f"Rollout of {estate.first[:12]} of base: 5 passed.\n", estate.log("hub")
+    passed = f"Rollout of {estate.first[:12]} of base: 5 passed.\n"
+    assert done.stdout == passed, f"{done}\n{estate.log('hub')}"
     assert done.returncode == 0 and "Wave 1 of 2 (canary): hub\n" in done.stderr
     reach(estate, "changed", *["compliant"] * 4)
     assert {row["commit"] for row in rows(estate).values()} == {estate.first}

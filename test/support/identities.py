@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import glob
 import json
 import multiprocessing
 import shutil
@@ -54,9 +53,8 @@ class HubEstate(Estate):
             # A minion looks for its engines once, as it starts.
             self.run("salt-call", "saltutil.sync_all", "base", on=name)
         self._start_minion(name, proxy)
-        # Unlike Path.rglob, this outlasts a sync that removes a folder.
-        sockets = functools.partial(glob.glob, f"{self.root / name}/**/hub_*.ipc", recursive=True)
-        eventually(lambda: self._alive(name) and sockets(), 300)
+        sockets = self.root / name / "var/run"
+        eventually(lambda: self._alive(name) and list(sockets.rglob("hub_*.ipc")), 300)
         eventually(lambda: self._sound(name) and self.status_if_up(name), seconds=300)
 
     def _sound(self, name):
